@@ -1,0 +1,1 @@
+"""Ratings: reading, the catalogue, simulation and splits."""

@@ -1,0 +1,15 @@
+"""The error that stands for a user's mistake."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class PlsaError(ValueError):
+    """Bad input. The message names the file, line or key, and the remedy."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice to a misspelt word, or else lists them all."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or 'none'}."

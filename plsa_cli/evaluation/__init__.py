@@ -1,0 +1,1 @@
+"""Metrics and comparisons, from predictions alone."""

@@ -1,0 +1,1 @@
+"""Configs, tuning, running trials and keeping their results."""

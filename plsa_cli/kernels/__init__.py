@@ -1,0 +1,1 @@
+"""Hot loops: arrays in, arrays out. The only part that knows Numba."""
