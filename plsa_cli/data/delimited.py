@@ -1,0 +1,175 @@
+"""Text with a row a line: where its table starts, and which line a row is on."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from statistics import multimode
+
+import duckdb
+
+from plsa_cli.data.columns import Columns
+from plsa_cli.data.database import Workspace, literal, reason
+from plsa_cli.data.dialect import BLANKS, Record, find_separator, records, single_blanks
+from plsa_cli.data.numbers import is_number
+from plsa_cli.data.table import SAMPLE_ROWS, Scan, SqlTable
+from plsa_cli.errors import PlsaError
+from plsa_cli.progress import log
+
+_SAMPLE_CHARACTERS = 1 << 17
+_MOST_COLUMNS = 2_000
+
+
+@dataclass(kw_only=True)
+class TextTable(SqlTable):
+    body: Path
+    """A copy of the rows alone, in UTF-8."""
+    separator: str
+    first_line: int
+    where: Callable[[int], str]
+    """The file and line that a line number stands for."""
+
+    def _records(self) -> Iterator[Record]:
+        with self.body.open(encoding="utf-8") as lines:
+            yield from records(lines, self.separator, self.name, self.first_line)
+
+    def place(self, row: int) -> str:
+        record = next(islice(self._records(), row, None), None)
+        return self.where(record.line) if record else super().place(row)
+
+    def scan(self, columns: dict[str, int]) -> Scan:
+        try:
+            return super().scan(columns)
+        except duckdb.InvalidInputException as error:
+            raise PlsaError(self._malformed(error)) from error
+
+    def _malformed(self, error: Exception) -> str:
+        """DuckDB counts rows where people count lines, so look for the fault again."""
+        cell = rf' *"(?:[^"]|"")*" *|(?! *")[^{self.separator}]*'
+        well_quoted = re.compile(rf"(?:{cell})(?:[{self.separator}](?:{cell}))*\n?")
+        with self.body.open(encoding="utf-8") as lines:
+            text: list[str] = []
+            kept = (text.append(line) or line for line in lines)  # type: ignore[func-returns-value]
+            for record in records(kept, self.separator, self.name, self.first_line):
+                if self.separator != "::" and not well_quoted.fullmatch("".join(text).strip("\n")):
+                    return (
+                        f"{self.where(record.line)}: a quoted cell is not closed, or goes on after its quote. "
+                        "Put quotes around the whole cell, and double any inside it."
+                    )
+                if any(record.cells[self.width :]):
+                    return (
+                        f"{self.where(record.line)}: {len(record.cells)} cells, where the table has "
+                        f"{self.width} columns. Put quotes around any cell that holds '{self.separator}'."
+                    )
+                text.clear()
+        return f"Cannot read {self.name}: {reason(error)}. Save it again as CSV."
+
+
+def copy_rows(
+    blocks: Iterable[str],
+    space: Workspace,
+    *,
+    name: str,
+    separator: str,
+    header: list[str] | None,
+    width: int,
+    sample: list[list[str]],
+    first_line: int,
+    where: Callable[[int], str],
+) -> TextTable:
+    """Hand rows to DuckDB with nothing left for it to guess, so that it cannot skip any."""
+    body, quoted = space.folder / "rows", False
+    with body.open("w", encoding="utf-8", newline="") as file:
+        file.write("\n")  # Else DuckDB would take a mark at the start of the first cell for a BOM.
+        for block in blocks:
+            quoted |= separator != "::" and '"' in block
+            file.write(block)
+    columns = ", ".join(f"c{column}: 'VARCHAR'" for column in range(width + 1))
+    quote = literal('"' if quoted else "")
+    relation = (
+        f"read_csv({literal(body)}, auto_detect = false, header = false, columns = {{{columns}}}, "
+        f"delim = {literal(separator)}, quote = {quote}, escape = {quote}, comment = '', new_line = '\\n', "
+        f"null_padding = true, parallel = {not quoted}, hive_partitioning = false, buffer_size = 4000000) "
+        f"WHERE CASE WHEN c{width} IS NULL OR trim(c{width}) = '' THEN true ELSE error('too many cells') END"
+    )
+    return TextTable(
+        name=name,
+        header=header,
+        width=width,
+        sample=sample,
+        decimal_commas=separator == ";",
+        database=space.database,
+        relation=relation,
+        body=body,
+        separator=separator,
+        first_line=first_line - 1,
+        where=where,
+    )
+
+
+def first_lines(text: str) -> list[str]:
+    return text[:_SAMPLE_CHARACTERS].split("\n")[:SAMPLE_ROWS]
+
+
+def _usual_width(rows: list[Record]) -> int:
+    return max(multimode(len(row.cells) for row in rows if row.filled > 1), default=1)
+
+
+def _split_header(rows: list[Record], columns: Columns) -> tuple[Record | None, list[Record]]:
+    """The header, if any, and the rows from where the table starts. Titles and notes may come before."""
+    enough = min(_usual_width(rows), 3)
+
+    def is_data(row: Record) -> bool:
+        note = re.match(r"[#%]+( |$)", row.cells[0])
+        return row.filled >= enough and any(map(is_number, row.cells)) and not note
+
+    for index, row in enumerate(rows):
+        if columns.is_header(row.cells) and not (index and is_data(row)):
+            return row, rows[index + 1 :]
+        if is_data(row) or (enough == 2 and row.filled == 2 and not any(map(is_number, rows[-1].cells))):
+            break
+    starts = (
+        i for i, row in enumerate(rows) if is_data(row) or (row.filled > 1 and row.cells[0][:1] not in "#%")
+    )
+    first, *others = rows[next(starts, 0) :]
+    numeric = [
+        all(map(is_number, filter(None, cells)))
+        for cells in zip(*(r.cells for r in others if r.filled > 1), strict=False)
+    ]
+    if first.filled >= enough and any(numeric) and not any(map(is_number, first.cells)):
+        return first, others
+    return None, [first, *others]
+
+
+def open_delimited(blocks: Iterator[str], name: str, columns: Columns, space: Workspace) -> TextTable:
+    start = next(blocks, "")
+    separator = find_separator(first_lines(start), space)
+    if separator == BLANKS:
+        start, blocks = single_blanks(start), map(single_blanks, blocks)
+    sample = records(io.StringIO(start[: start.find("\n", _SAMPLE_CHARACTERS) + 1 or None]), separator, name)
+    head = list(islice((row for row in sample if row.filled), SAMPLE_ROWS))
+    if not head:
+        raise PlsaError(f"{name} is empty. Give a file with a row for each rating.")
+    header, rows = _split_header(head, columns)
+    if not rows:
+        raise PlsaError(f"{name} has a header and no rows. Give a file with a row for each rating.")
+    if (top := header or rows[0]) is not head[0]:
+        log.info(f"{name}: the table starts on line {top.line}; skipped the text above it.")
+    if header and not columns.is_header(header.cells):
+        log.info(f"{name}: took line {header.line} as a header.")
+    width = len(header.cells) if header else _usual_width(rows)
+    if width > _MOST_COLUMNS:
+        raise PlsaError(f"{name} has {width:,} columns. Give a row for each rating: user,item,rating.")
+    return copy_rows(
+        chain([start.split("\n", rows[0].line - 1)[-1]], blocks),
+        space,
+        name=name,
+        separator=separator,
+        header=header.cells if header else None,
+        width=width,
+        sample=[row.cells for row in rows],
+        first_line=rows[0].line,
+        where=lambda line: f"{name}, line {line}",
+    )

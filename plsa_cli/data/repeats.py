@@ -1,0 +1,36 @@
+"""When a pair repeats, its latest rating wins."""
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+
+_CHUNK = 1 << 22
+
+
+def _keys(users: Array, items: Array) -> Array:
+    keys = users.astype(np.int64)
+    keys <<= 32
+    keys |= items
+    return keys
+
+
+def _repeated_keys(users: Array, items: Array) -> Array:
+    keys = _keys(users, items)
+    keys.sort()
+    return keys[1:][keys[1:] == keys[:-1]]
+
+
+def superseded(users: Array, items: Array, times: Array | None) -> Array:
+    """The rows whose pair is rated again: at a later time, or else further down. No time counts as earliest."""
+    repeated = _repeated_keys(users, items)
+    if not len(repeated):
+        return np.empty(0, np.intp)
+    involved = np.empty(len(users), bool)
+    for start in range(0, len(users), _CHUNK):
+        keys = _keys(users[start : start + _CHUNK], items[start : start + _CHUNK])
+        involved[start : start + _CHUNK] = repeated[np.searchsorted(repeated[:-1], keys)] == keys
+    rows = np.flatnonzero(involved)
+    keys = _keys(users[rows], items[rows])
+    order = np.lexsort([keys] if times is None else [np.nan_to_num(times[rows], nan=-np.inf), keys])
+    keys = keys[order]
+    return rows[order[:-1][keys[:-1] == keys[1:]]]
