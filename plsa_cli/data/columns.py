@@ -144,7 +144,7 @@ def _by_usual_name(role: str, table: Table, taken: list[int]) -> dict[str, int]:
             f"{table.name}: columns {columns[0] + 1} and {columns[1] + 1} could both be the {role}. "
             "Rename one, or give the roles in order with --columns, with - for a column to skip."
         )
-    return {role: column for column in columns}
+    return {role: columns[0]} if columns else {}
 
 
 def _by_position(table: Table, needed: Sequence[str]) -> dict[str, int]:
@@ -161,5 +161,5 @@ def _by_position(table: Table, needed: Sequence[str]) -> dict[str, int]:
         if holds_times(3) or all(map(is_number, table.sample_of(3))):
             roles.append("time")
     if table.width > len(roles):
-        log.info(f"{table.name}: read the columns as {','.join(roles)} and ignored the rest.")
+        log.warning(f"{table.name}: read the columns as {','.join(roles)} and ignored the rest.")
     return {role: column for column, role in enumerate(roles[: table.width])}

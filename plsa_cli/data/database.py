@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -46,13 +47,17 @@ def reason(error: Exception) -> str:
     return text.splitlines()[0].rstrip(".")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workspace:
-    database: duckdb.DuckDBPyConnection
     folder: Path
+    cleanup: ExitStack
+
+    @cached_property
+    def database(self) -> duckdb.DuckDBPyConnection:
+        return self.cleanup.enter_context(connect())
 
 
 @contextmanager
 def workspace() -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="plsa-") as folder, connect() as database:
-        yield Workspace(database, Path(folder))
+    with tempfile.TemporaryDirectory(prefix="plsa-") as folder, ExitStack() as cleanup:
+        yield Workspace(Path(folder), cleanup)

@@ -48,14 +48,15 @@ class TextTable(SqlTable):
     def _malformed(self, error: Exception) -> str:
         """DuckDB counts rows where people count lines, so look for the fault again."""
         cell = rf' *"(?:[^"]|"")*" *|(?! *")[^{self.separator}]*'
-        well_quoted = re.compile(rf"(?:{cell})(?:[{self.separator}](?:{cell}))*\n?")
+        well_quoted = re.compile(rf"(?:{cell})(?:[{self.separator}](?:{cell}))*")
         with self.body.open(encoding="utf-8") as lines:
-            text: list[str] = []
-            kept = (text.append(line) or line for line in lines)  # type: ignore[func-returns-value]
-            for record in records(kept, self.separator, self.name, self.first_line):
-                if self.separator != "::" and not well_quoted.fullmatch("".join(text).strip("\n")):
+            read = self.first_line - 1
+            for record in self._records():
+                text = "".join(islice(lines, record.last_line - read)).strip("\n")
+                read = record.last_line
+                if self.separator != "::" and not well_quoted.fullmatch(text):
                     return (
-                        f"{self.where(record.line)}: a quoted cell is not closed, or goes on after its quote. "
+                        f"{self.where(record.line)}: a quoted cell does not end with its quote. "
                         "Put quotes around the whole cell, and double any inside it."
                     )
                 if any(record.cells[self.width :]):
@@ -63,7 +64,6 @@ class TextTable(SqlTable):
                         f"{self.where(record.line)}: {len(record.cells)} cells, where the table has "
                         f"{self.width} columns. Put quotes around any cell that holds '{self.separator}'."
                     )
-                text.clear()
         return f"Cannot read {self.name}: {reason(error)}. Save it again as CSV."
 
 
@@ -86,6 +86,8 @@ def copy_rows(
         for block in blocks:
             quoted |= separator != "::" and '"' in block
             file.write(block)
+        if quoted:  # An empty row, unless a quote is still open: DuckDB lets that swallow the file's end.
+            file.write('"\N{NO-BREAK SPACE}"\n')
     columns = ", ".join(f"c{column}: 'VARCHAR'" for column in range(width + 1))
     quote = literal('"' if quoted else "")
     relation = (
@@ -117,28 +119,34 @@ def _usual_width(rows: list[Record]) -> int:
     return max(multimode(len(row.cells) for row in rows if row.filled > 1), default=1)
 
 
+def _has_number(cells: list[str]) -> bool:
+    return any(map(is_number, cells))
+
+
+def _has_numeric_column(rows: list[Record]) -> bool:
+    columns = zip(*(row.cells for row in rows if row.filled > 1), strict=False)
+    return any(_has_number(list(cells)) and all(map(is_number, filter(None, cells))) for cells in columns)
+
+
 def _split_header(rows: list[Record], columns: Columns) -> tuple[Record | None, list[Record]]:
     """The header, if any, and the rows from where the table starts. Titles and notes may come before."""
     enough = min(_usual_width(rows), 3)
+    numeric = _has_number(rows[-1].cells)
 
     def is_data(row: Record) -> bool:
-        note = re.match(r"[#%]+( |$)", row.cells[0])
-        return row.filled >= enough and any(map(is_number, row.cells)) and not note
+        is_note = re.match(r"[#%]+( |$)", row.cells[0])
+        return row.filled >= enough and not is_note and (_has_number(row.cells) or not numeric)
 
     for index, row in enumerate(rows):
-        if columns.is_header(row.cells) and not (index and is_data(row)):
+        if columns.is_header(row.cells) and not _has_number(row.cells[:3]):
             return row, rows[index + 1 :]
-        if is_data(row) or (enough == 2 and row.filled == 2 and not any(map(is_number, rows[-1].cells))):
+        if is_data(row):
             break
-    starts = (
-        i for i, row in enumerate(rows) if is_data(row) or (row.filled > 1 and row.cells[0][:1] not in "#%")
-    )
-    first, *others = rows[next(starts, 0) :]
-    numeric = [
-        all(map(is_number, filter(None, cells)))
-        for cells in zip(*(r.cells for r in others if r.filled > 1), strict=False)
+    could_start = [
+        is_data(row) or (row.filled > 1 and not row.cells[0].startswith(("#", "%"))) for row in rows
     ]
-    if first.filled >= enough and any(numeric) and not any(map(is_number, first.cells)):
+    first, *others = rows[could_start.index(True) :] if any(could_start) else rows
+    if first.filled >= enough and not _has_number(first.cells) and _has_numeric_column(others):
         return first, others
     return None, [first, *others]
 
@@ -158,7 +166,7 @@ def open_delimited(blocks: Iterator[str], name: str, columns: Columns, space: Wo
     if (top := header or rows[0]) is not head[0]:
         log.info(f"{name}: the table starts on line {top.line}; skipped the text above it.")
     if header and not columns.is_header(header.cells):
-        log.info(f"{name}: took line {header.line} as a header.")
+        log.warning(f"{name}: took line {header.line} as a header.")
     width = len(header.cells) if header else _usual_width(rows)
     if width > _MOST_COLUMNS:
         raise PlsaError(f"{name} has {width:,} columns. Give a row for each rating: user,item,rating.")

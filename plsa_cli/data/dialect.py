@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -9,15 +10,17 @@ from plsa_cli.data.database import Workspace, literal
 from plsa_cli.errors import PlsaError
 
 BLANKS = " "
+_SEPARATORS = ("::", "\t", ";", "|", ",")
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*"')
 _PLAIN_LINE = re.compile(r"\w+(::|[,;|\t])\w+(?:\1\w+)*")
-_DECIMAL_COMMA = re.compile(r"([;\t]-?\d+),(?=\d+(?:[;\t]|$))", re.MULTILINE)
+_DECIMAL_COMMA = re.compile(r"(;-?\d+),(?=\d+(?:;|$))", re.MULTILINE)
 _WORD = re.compile(r'"(?:[^"]|"")*"|\S+')
 
 
 @dataclass(frozen=True)
 class Record:
     line: int
+    last_line: int
     cells: list[str]
 
     @property
@@ -27,29 +30,34 @@ class Record:
 
 def find_separator(lines: list[str], space: Workspace) -> str:
     """The separator of a file that starts with these lines."""
-    lines = [
-        line for line in _QUOTED.sub("x", "\n".join(lines)).replace('"', "x").split("\n") if line.strip()
-    ]
-
-    def is_usual(separator: str) -> bool:
-        rows = lines[len(lines) // 2 :]  # Titles and notes come first.
-        return 2 * sum(separator in line for line in rows) >= len(rows)
-
-    if lines and (plain := _PLAIN_LINE.fullmatch(lines[0])) and is_usual(plain[1]):
+    unquoted = _QUOTED.sub("x", "\n".join(lines)).replace('"', "x")
+    lines = [line for line in _DECIMAL_COMMA.sub(r"\1.", unquoted).split("\n") if line.strip()]
+    rows = lines[len(lines) // 2 :]  # Titles and notes come first.
+    usual = [mark for mark in _SEPARATORS if rows and 2 * sum(mark in row for row in rows) >= len(rows)]
+    if not usual:
+        return BLANKS
+    if (plain := _PLAIN_LINE.fullmatch(lines[0])) and plain[1] in usual:
         return plain[1]
-    if is_usual("::"):  # The sniffer knows neither this nor blanks.
-        return "::"
-    separators = [separator for separator in "\t;|," if is_usual(separator)]
-    if len(separators) < 2:
-        return separators[0] if separators else BLANKS
+    agreeing = {mark: _lines_that_agree(lines, mark) for mark in usual}
+    best = [mark for mark in usual if agreeing[mark] == max(agreeing.values())]
+    if len(best) == 1 or best[0] in ("::", "\t"):  # These two are hardly ever part of a cell.
+        return best[0]
+    sniffed = _sniff(rows, space)
+    return sniffed if sniffed in best else best[0]
+
+
+def _lines_that_agree(lines: list[str], separator: str) -> int:
+    return max(Counter(line.count(separator) for line in lines if separator in line).values())
+
+
+def _sniff(rows: list[str], space: Workspace) -> str:
+    """Ask DuckDB for the separator alone. Left to itself it skips rows, and knows neither `::` nor blanks."""
     sample = space.folder / "sample"
-    rows = [line for line in lines if all(separator in line for separator in separators)]
-    sample.write_text(_DECIMAL_COMMA.sub(r"\1.", "\n".join(rows or lines)), encoding="utf-8")
-    sniffed = space.database.sql(
+    sample.write_text("\n".join(rows), encoding="utf-8")
+    return space.database.sql(
         f"SELECT Delimiter FROM sniff_csv({literal(sample)}, all_varchar = true, header = false, "
         "quote = '', comment = '', skip = 0, null_padding = true, ignore_errors = true)"
     ).fetchall()[0][0]
-    return sniffed if sniffed in separators else separators[0]
 
 
 def single_blanks(text: str) -> str:
@@ -63,14 +71,14 @@ def records(lines: Iterable[str], separator: str, name: str, first_line: int = 1
     if separator == "::":
         for number, line in enumerate(lines, first_line):
             if line != "\n":
-                yield Record(number, [cell.strip() for cell in line.split("::")])
+                yield Record(number, number, [cell.strip() for cell in line.split("::")])
         return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = first_line
     try:
         for cells in reader:
             if cells:
-                yield Record(number, [cell.strip() for cell in cells])
+                yield Record(number, first_line + reader.line_num - 1, [cell.strip() for cell in cells])
             number = first_line + reader.line_num
     except csv.Error as error:
         raise PlsaError(f"{name}, line {number}: {error}. Look for a quote that is never closed.") from error

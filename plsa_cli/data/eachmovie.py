@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from plsa_cli.data.columns import Columns
-from plsa_cli.data.numbers import is_number
+from plsa_cli.data.numbers import is_number, to_float
 from plsa_cli.data.opening import open_table
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.reading import read_ratings
@@ -22,9 +22,9 @@ def read_eachmovie(path: Path, timeless: bool = False) -> Ratings:
 
     def whole_number(text: str) -> str:
         text = text.strip()
-        if text and not (is_number(text) and "," not in text and text[0] != "−" and float(text).is_integer()):
+        if text and not (is_number(text) and to_float(text).is_integer()):
             raise PlsaError(f"{path}: the id '{text}' is not a whole number. Is this a copy of EachMovie?")
-        return text and str(int(float(text)))
+        return text and str(int(to_float(text)))
 
     with open_table(path, _TRIPLES) as table:
         if table.width < 5:

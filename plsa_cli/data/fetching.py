@@ -1,6 +1,7 @@
 """Getting named files out of an archive, a folder or an address."""
 
 import gzip
+import io
 import logging
 import lzma
 import shutil
@@ -60,7 +61,7 @@ def _members(source: Path) -> Iterator[Member]:
     if source.is_dir():
         for path in [*source.glob("*"), *source.glob("training_set/**/*")]:
             if path.is_file():
-                yield path.name, partial(path.open, "rb")
+                yield path.name, partial(io.FileIO, path)
     elif source.suffix.lower() == ".zip" or zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
             yield from ((name, partial(archive.open, name)) for name in archive.namelist())

@@ -23,6 +23,10 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
+def to_float(number: str) -> float:
+    return float(number.replace(",", ".").replace("−", "-"))
+
+
 def is_missing(text: str) -> bool:
     return text.strip().casefold() in _MISSING
 
@@ -35,7 +39,7 @@ def parse_numbers(texts: Sequence[str], decimal_commas: bool) -> Array:
     numbers = np.full(len(texts), np.nan)
     for index, text in enumerate(texts):
         if is_number(text.strip()):
-            numbers[index] = float(text.strip().replace(",", ".").replace("−", "-"))
+            numbers[index] = to_float(text.strip())
         elif not is_missing(text):
             raise BadCellError(index, "is not a number. Correct it, or pick another column with --columns.")
     return numbers

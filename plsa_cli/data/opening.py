@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
@@ -44,7 +44,7 @@ def _open_file(path: Path, columns: Columns, space: Workspace) -> Table:
         if first.startswith(_ZIP_OR_WORKBOOK) or first[257:263] in (b"ustar\0", b"ustar "):
             raise PlsaError(f"{name} is an archive or a workbook. Unpack it, or save the sheet as CSV.")
         blocks = decode(first, rest, name)
-        start = next(blocks, "")
+        start = "".join(islice(blocks, 2))  # A last line with no line end comes as a block of its own.
         if is_netflix(start):
             return open_netflix([(name, chain([start], blocks))], name, start, space)
         return open_delimited(chain([start], blocks), name, columns, space)

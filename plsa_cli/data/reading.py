@@ -104,7 +104,20 @@ def _read(
         raise PlsaError(f"{table.name} could not be read in full. Save it again as CSV.")
     if "time" in arrays:
         rows.refuse_outside(times.FIRST, times.END - 1e-3, "time", f"the time {times.OUT_OF_RANGE}")
+    _note_export_marks(rows)
     return rows
+
+
+def _note_export_marks(rows: _Rows) -> None:
+    """Point out what is read as written, but was probably changed by the program that saved it."""
+    for role, ids in rows.ids.items():
+        if len(ids) and all(text.endswith(".0") for text in ids):
+            log.warning(f"{rows.table.name}: ids are text, so {role} '{ids[0]}' is not '{ids[0][:-2]}'.")
+    if "time" in rows.arrays and times.are_spreadsheet_days(rows.arrays["time"]):
+        log.warning(
+            f"{rows.table.name}: read the times as seconds, though they look like a spreadsheet's day "
+            "numbers. If they are, format the column as dates and save it again."
+        )
 
 
 def _fill_in_texts(
@@ -162,7 +175,7 @@ def _drop_unrated(rows: _Rows) -> None:
         column = rows.table.label(rows.positions["rating"])
         raise PlsaError(f"{rows.table.name} has no ratings in {column}. Add some, or use --columns.")
     rows.require_ids(rated)
-    if not rated.all() and (count := np.count_nonzero(rows.filled() & ~rated)):
+    if not rated.all() and (count := int((rows.filled() & ~rated).sum())):
         log.warning(f"{rows.table.name}: skipped {_rows(count)} with no rating.")
     rows.keep(rated)
 

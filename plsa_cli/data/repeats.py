@@ -21,7 +21,7 @@ def _repeated_keys(users: Array, items: Array) -> Array:
 
 
 def superseded(users: Array, items: Array, times: Array | None) -> Array:
-    """The rows whose pair is rated again: at a later time, or else further down. No time counts as earliest."""
+    """The rows whose pair is rated again, later or else further down. A row with no time is earliest."""
     repeated = _repeated_keys(users, items)
     if not len(repeated):
         return np.empty(0, np.intp)

@@ -40,6 +40,7 @@ def open_bytes(path: Path) -> Iterator[tuple[bytes, Iterator[bytes]]]:
 
 def decode(first: bytes, rest: Iterator[bytes], name: str) -> Iterator[str]:
     """Text in blocks of whole lines, each line ending in a bare line feed."""
+    # Ids are not prose, so the sample that is judged for looking like a language is kept to nothing.
     match = from_bytes(
         first, cp_isolation=_ENCODINGS, preemptive_behaviour=False, steps=1, chunk_size=1
     ).best()
@@ -50,6 +51,8 @@ def decode(first: bytes, rest: Iterator[bytes], name: str) -> Iterator[str]:
     try:
         for block in chain([first.removeprefix(codecs.BOM_UTF8)], rest):
             text = unfinished + decoder.decode(block)
+            if "\0" in text:
+                raise PlsaError(f"{name} is not plain text. Save it as CSV in UTF-8.")
             end = text.rfind("\n") + 1
             unfinished = text[end:]
             if len(unfinished) > BLOCK:

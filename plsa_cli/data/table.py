@@ -13,7 +13,7 @@ from plsa_cli.data.times import since_1970
 
 ID_ROLES = ("user", "item")
 SAMPLE_ROWS = 200
-_VECTORS_A_BATCH = 512  # Of 2,048 rows each.
+_VECTORS_A_BATCH = 128  # Of 2,048 rows each.
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _cells(numbers: Array, column: pd.Series) -> Cells:
 def _as_text(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return "" if pd.isna(value) is True else str(value)  # type: ignore[call-overload]
+    return "" if pd.isna(value) is True else str(value)
 
 
 @dataclass(kw_only=True)

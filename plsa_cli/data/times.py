@@ -9,7 +9,7 @@ import pandas as pd
 
 from plsa_cli.arrays import Array
 from plsa_cli.data.database import connect
-from plsa_cli.data.numbers import BadCellError, is_missing, is_number
+from plsa_cli.data.numbers import BadCellError, is_missing, is_number, to_float
 
 FIRST, END = -62_135_596_800, 253_402_300_800  # The years 1 to 9999.
 OUT_OF_RANGE = "is outside the years 1 to 9999. Give seconds or milliseconds since 1970, or a date."
@@ -17,6 +17,8 @@ _MILLISECONDS = 1e11  # As seconds this is the year 5138; as milliseconds, 1973.
 
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|(\w+,? )?(\d+[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d+,? )\d{2}")
 _ISO = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d|\d{8}T")
+_SLASHED = re.compile(r"\d\d?[-/]\d\d?[-/]")
+_GROUPED = re.compile(r"\d{1,3}([,.'’\s])\d{3}(\1\d{3})+")
 _CLOCKS = ["", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S.%f", " %H:%M:%S %z"]
 
 
@@ -33,7 +35,14 @@ _UNAMBIGUOUS = _formats(
 
 def looks_like_time(text: str) -> bool:
     """Whether this is a date, or a number too large for a rating."""
-    return bool(_DATE.match(text) or re.fullmatch(r"\d{8,}(\.\d*)?|\d\.\d+[eE]\+?(0?[89]|1\d)", text))
+    number = _as_number(text)
+    return bool(_DATE.match(text)) if number is None else number >= 1e7
+
+
+def _as_number(text: str) -> float | None:
+    if _GROUPED.fullmatch(text):
+        return float(re.sub(r"\D", "", text))
+    return to_float(text) if is_number(text) else None
 
 
 def since_1970(moments: pd.Series | pd.DatetimeIndex) -> Array:
@@ -42,11 +51,22 @@ def since_1970(moments: pd.Series | pd.DatetimeIndex) -> Array:
     return (utc - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
+def _range(numbers: Array) -> tuple[float, float]:
+    return np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
+
+
+def are_spreadsheet_days(numbers: Array) -> bool:
+    low, high = _range(numbers)
+    return 25_569 <= low <= high < 73_051  # The years 1970 to 2099.
+
+
 def from_numbers(numbers: Array) -> Array:
     """Epoch seconds or milliseconds, or days such as 20050906 where every number is one."""
-    low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
+    low, high = _range(numbers)
     if 1900_01_01 <= low <= high <= 2100_12_31:
-        days = since_1970(pd.to_datetime(pd.Series(numbers), format="%Y%m%d", errors="coerce"))
+        codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+        texts = [f"{number:.10g}" for number in distinct]
+        days = since_1970(pd.to_datetime(texts, format="%Y%m%d", errors="coerce"))[codes]
         if np.array_equal(np.isnan(days), np.isnan(numbers)):
             return days
     if max(-low, high) < _MILLISECONDS:
@@ -76,13 +96,13 @@ class DateReader:
         seconds = np.full(len(texts), np.nan)
         iso = np.array([_ISO.match(text) is not None for text in texts], bool)
         seconds[iso] = since_1970(pd.to_datetime(texts[iso], format="ISO8601", utc=True, errors="coerce"))
-        slashed = np.array([re.match(r"\d\d?[-/]\d", text) is not None for text in texts], bool)
+        slashed = np.array([_SLASHED.match(text) is not None for text in texts], bool)
         seconds[slashed] = self._day_and_month(texts[slashed], np.flatnonzero(slashed))
         others = [row for row in np.flatnonzero(np.isnan(seconds) & ~slashed) if _DATE.match(texts[row])]
         seconds[others] = _strptime(texts[others], _UNAMBIGUOUS)
         for row in np.flatnonzero(np.isnan(seconds)):
-            if is_number(texts[row]) and not re.search(r",\d{3}$|−", texts[row]):
-                seconds[row] = from_numbers(np.array([float(texts[row].replace(",", "."))]))[0]
+            if (number := _as_number(texts[row])) is not None:
+                seconds[row] = from_numbers(np.array([number]))[0]
             elif not is_missing(texts[row]):
                 order = f" in {self.order} order" if slashed[row] and self.order else ""
                 raise BadCellError(
