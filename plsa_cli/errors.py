@@ -1,4 +1,4 @@
-"""The error that stands for a user's mistake."""
+"""The errors that stand for a user's mistake."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class PlsaError(ValueError):
     """Bad input. The message names the file, line or key, and the remedy."""
+
+
+class FitError(PlsaError):
+    """These settings cannot be fitted to these ratings. The tuner passes over them."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

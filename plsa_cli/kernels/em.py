@@ -1,0 +1,256 @@
+"""The E-step and M-step of Gaussian pLSA, in float32 vectors over the states.
+
+An item's emission in a state is the curve log₂ f(v) = HEIGHT + CURVATURE · (v − MEAN)². The E-step never
+stores the responsibilities Q: it adds them straight into the sums that the M-step needs.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.kernels import simd
+from plsa_cli.kernels.jit import inline, kernel
+from plsa_cli.kernels.layout import blocks_of, counts_of, group
+from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_side, share
+from plsa_cli.kernels.simd import LANES, add_to, exp2, first_lanes, fma, load, log2, maximum, splat, store
+
+MEAN, CURVATURE, HEIGHT = range(3)
+COUNT, FIRST_MOMENT, SECOND_MOMENT = range(3)  # Σ Q, Σ Q·(v − MEAN) and Σ Q·(v − MEAN)²
+
+LN2 = math.log(2)
+_BATCH = 64
+# The floors on log₂ f(v) and P(z|u) keep every product clear of the slow subnormal numbers.
+_LOWEST_EXPONENT = -80.0
+_LOWEST_WEIGHT = 1e-10
+_NEAR_UNDERFLOW = 2.0**-50
+
+
+class Grid(NamedTuple):
+    """Ratings sorted by block of users, then by item."""
+
+    starts: Array
+    item_cuts: Array
+    users: Array
+    values: Array
+
+
+class Prior(NamedTuple):
+    """What the priors add to the sums of the M-step. All zeros give plain maximum likelihood."""
+
+    state_count: float  # γ − 1
+    mean_count: float  # ν
+    variance_count: float  # 2α + 1
+    variance_sum: float  # 2β
+    lowest_variance: float
+
+
+def make_grid(users: Array, items: Array, values: Array, n_users: int, n_items: int, states: int) -> Grid:
+    """Blocks of users that fit in cache, as long as an item keeps a run of ratings in each."""
+    blocks = grid_side(min(n_users * simd.padded(states) / 2**16, len(users) / (32 * n_items)))
+    keys = (blocks_of(counts_of(users, n_users), blocks) * np.int32(n_items))[users]
+    keys += items
+    starts, order = group(keys, blocks * n_items)
+    del keys
+    item_cuts = np.searchsorted(blocks_of(counts_of(items, n_items), blocks), np.arange(blocks + 1))
+    return Grid(starts, item_cuts, users[order], values[order])
+
+
+def gaussian_curves(means: Array, variances: Array) -> Array:
+    heights = -0.5 * np.log2(2 * np.pi * variances)
+    return simd.pad(np.stack([means, -0.5 / LN2 / variances, heights], axis=1))
+
+
+def variances_of(curves: Array) -> Array:
+    return -0.5 / LN2 / curves[:, CURVATURE]
+
+
+@inline
+def _weigh_far_rating(
+    value: float, weights: Array, curve: Array, states: int, joint: Array, row: int
+) -> tuple[float, float]:
+    """For a rating far from every likely state: joint / 2^shift, its total, and the shift."""
+    shift = -np.inf
+    for state in range(states):
+        exponent = curve[HEIGHT, state] + curve[CURVATURE, state] * (value - curve[MEAN, state]) ** 2
+        joint[state // LANES, row, state % LANES] = exponent
+        shift = max(shift, exponent)
+    likelihood = splat(0)
+    for chunk in range(len(joint)):
+        exponents = simd.minimum(maximum(load(joint, (chunk, row, 0)) - shift, _LOWEST_EXPONENT), 0)
+        product = exp2(exponents) * load(weights, chunk * LANES)
+        store(joint, (chunk, row, 0), product)
+        likelihood += product
+    return simd.total(likelihood), shift
+
+
+@kernel
+def _e_step(
+    queue: Queue,
+    grid: Grid,
+    states: int,
+    weights: Array,
+    curves: Array,
+    user_sums: Array,
+    item_sums: Array,
+    log_likelihoods: Array,
+    joint: Array,
+    mixed: Array,
+    scales: Array,
+) -> None:
+    starts, item_cuts, users, values = grid
+    for item_block, user_block in claimed_cells(queue, len(item_cuts) - 1):
+        log_likelihood = 0.0
+        for item in range(item_cuts[item_block], item_cuts[item_block + 1]):
+            run = user_block * len(curves) + item
+            for first in range(starts[run], starts[run + 1], _BATCH):
+                size = min(_BATCH, starts[run + 1] - first)
+                first = max(first, 0)  # Tells the compiler that no index below counts from the end.
+
+                # The joint P(z|u) · f(v|i,z), 16 states at a time.
+                for chunk in range(len(joint)):
+                    at = chunk * LANES
+                    mean = load(curves, (item, MEAN, at))
+                    curvature = load(curves, (item, CURVATURE, at))
+                    height = load(curves, (item, HEIGHT, at))
+                    for row in range(size):
+                        gap = values[first + row] - mean
+                        density = exp2(maximum(fma(gap * gap, curvature, height), _LOWEST_EXPONENT))
+                        product = density * load(weights, (users[first + row], at))
+                        store(joint, (chunk, row, 0), product)
+                        store(mixed, (row, 0), product + load(mixed, (row, 0)) if chunk else product)
+
+                # Its total over the states, the likelihood, 16 ratings at a time.
+                logs = splat(0)
+                for row in range(0, size, LANES):
+                    likelihoods = first_lanes(size - row, simd.totals(mixed, (row, 0)), 1.0)
+                    if simd.largest(_NEAR_UNDERFLOW - likelihoods) > 0:
+                        store(scales, row, likelihoods)
+                        for far in range(row, row + LANES):
+                            if scales[far] < _NEAR_UNDERFLOW:
+                                scales[far], shift = _weigh_far_rating(
+                                    values[first + far],
+                                    weights[users[first + far]],
+                                    curves[item],
+                                    states,
+                                    joint,
+                                    far,
+                                )
+                                log_likelihood += shift
+                        likelihoods = load(scales, row)
+                    store(scales, row, 1 / likelihoods)
+                    logs += log2(likelihoods)
+                log_likelihood += simd.total(logs)
+
+                # Q = joint / likelihood, added into the user's and the item's sums.
+                for chunk in range(len(joint)):
+                    at = chunk * LANES
+                    mean = load(curves, (item, MEAN, at))
+                    count = first_moment = second_moment = splat(0)
+                    for row in range(size):
+                        responsibilities = load(joint, (chunk, row, 0)) * scales[row]
+                        add_to(user_sums, (users[first + row], at), responsibilities)
+                        gap = values[first + row] - mean
+                        moment = responsibilities * gap
+                        count += responsibilities
+                        first_moment += moment
+                        second_moment = fma(moment, gap, second_moment)
+                    add_to(item_sums, (item, COUNT, at), count)
+                    add_to(item_sums, (item, FIRST_MOMENT, at), first_moment)
+                    add_to(item_sums, (item, SECOND_MOMENT, at), second_moment)
+        log_likelihoods[user_block] += log_likelihood * LN2
+
+
+def e_step(
+    grid: Grid, states: int, weights: Array, curves: Array, user_sums: Array, item_sums: Array
+) -> float:
+    """Add the responsibilities into the sums, and return the log likelihood."""
+    log_likelihoods = np.zeros(len(grid.item_cuts))
+
+    def scratch() -> tuple[Array, ...]:
+        space = simd.zeros(weights.shape[1] // LANES + 2, _BATCH, LANES)
+        return space[2:], space[1], space[0].ravel()
+
+    share(_e_step, grid, states, weights, curves, user_sums, item_sums, log_likelihoods, scratch=scratch)
+    return float(log_likelihoods.sum())
+
+
+@inline
+def _update_user(weights: Array, sums: Array, states: int, prior: Prior) -> float:
+    """Algorithm 2, line 6."""
+    mass = logs = splat(0)
+    for at in range(0, len(weights), LANES):
+        counts = first_lanes(states - at, maximum(load(sums, at) + prior.state_count, 1e-20), 0.0)
+        store(weights, at, counts)
+        store(sums, at, 0)
+        mass += counts
+    scale = 1 / simd.total(mass)
+    for at in range(0, len(weights), LANES):
+        shares = maximum(load(weights, at) * scale, _LOWEST_WEIGHT)
+        store(weights, at, first_lanes(states - at, shares, 0.0))
+        logs += first_lanes(states - at, log2(shares), 0.0)
+    return prior.state_count * LN2 * simd.total(logs)
+
+
+@inline
+def _update_item(curve: Array, sums: Array, centre: float, states: int, prior: Prior) -> float:
+    """Algorithm 2, lines 7 and 8, with ν pseudo-ratings at the item's centre η."""
+    penalty = splat(0)
+    for at in range(0, curve.shape[1], LANES):
+        count, first_moment = load(sums, (COUNT, at)), load(sums, (FIRST_MOMENT, at))
+        old_mean = load(curve, (MEAN, at))
+        move = fma(prior.mean_count, centre - old_mean, first_moment) / maximum(
+            count + prior.mean_count, 1e-30
+        )
+        mean = old_mean + move
+        squares = load(sums, (SECOND_MOMENT, at)) - move * (2 * first_moment - move * count)
+        prior_squares = fma(prior.mean_count * (mean - centre), mean - centre, prior.variance_sum)
+        variance = (squares + prior_squares) / maximum(count + prior.variance_count, 1e-30)
+        variance = maximum(variance, prior.lowest_variance)
+        log_variance = log2(variance)
+        store(curve, (MEAN, at), mean)
+        store(curve, (CURVATURE, at), (-0.5 / LN2) / variance)
+        store(curve, (HEIGHT, at), -0.5 * (log_variance + math.log2(2 * math.pi)))
+        for row in range(3):
+            store(sums, (row, at), 0)
+        terms = fma(prior.variance_count * LN2, log_variance, prior_squares / variance)
+        penalty += first_lanes(states - at, terms, 0.0)
+    return -0.5 * simd.total(penalty)
+
+
+@kernel
+def _m_step(
+    queue: Queue,
+    states: int,
+    prior: Prior,
+    weights: Array,
+    user_sums: Array,
+    curves: Array,
+    item_sums: Array,
+    centres: Array,
+    log_priors: Array,
+) -> None:
+    slices = len(log_priors)
+    for part in claimed(queue, slices, 1):
+        log_prior = 0.0
+        for item in range(len(centres) * part // slices, len(centres) * (part + 1) // slices):
+            log_prior += _update_item(curves[item], item_sums[item], centres[item], states, prior)
+        for user in range(len(weights) * part // slices, len(weights) * (part + 1) // slices):
+            log_prior += _update_user(weights[user], user_sums[user], states, prior)
+        log_priors[part] = log_prior
+
+
+def m_step(
+    states: int,
+    prior: Prior,
+    weights: Array,
+    user_sums: Array,
+    curves: Array,
+    item_sums: Array,
+    centres: Array,
+) -> float:
+    """Update every user, and each item that has a centre. Clear their sums and return their log prior."""
+    log_priors = np.zeros(1 + (len(centres) + len(weights)) // 512)
+    share(_m_step, states, prior, weights, user_sums, curves, item_sums, centres, log_priors)
+    return float(log_priors.sum())

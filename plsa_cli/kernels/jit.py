@@ -1,0 +1,62 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+from plsa_cli.progress import log
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can do without reference counts, whose atomics stall inner loops.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@cache
+def _cache_folder() -> str:
+    """Numba notices edits to a kernel's own file only, so the folder is named after all of them."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("plsa"))
+    return str(root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}")
+
+
+def kernel(function: F, fastmath: Any = False) -> F:
+    """Compile on first use, and keep the machine code on disk."""
+    compiled = numba.njit(fastmath=fastmath, **_OPTIONS)(function)
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    with suppress(RuntimeError):  # Nowhere to write: compile in every run.
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = theirs
+    return cast(F, compiled)
+
+
+def reordering_kernel(function: F) -> F:
+    """A kernel whose sums the compiler may regroup into vectors."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def inline(function: F) -> F:
+    """A piece of a kernel, compiled into its callers."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+class _CompileNote(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            log.info("Compiling kernels for this machine. Each is compiled once and then kept.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNote())

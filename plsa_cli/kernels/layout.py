@@ -1,0 +1,71 @@
+"""Putting ratings in the order in which kernels walk them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.kernels.jit import kernel
+
+
+class Groups(NamedTuple):
+    """Group g is the rows order[starts[g] : starts[g + 1]], in their first order."""
+
+    starts: Array
+    order: Array
+
+
+@kernel
+def _count(keys: Array, counts: Array) -> None:
+    for key in keys:
+        counts[key] += 1
+
+
+@kernel
+def _place(keys: Array, ends: Array, order: Array) -> None:
+    for row in range(len(keys)):
+        order[ends[keys[row]]] = row
+        ends[keys[row]] += 1
+
+
+@kernel
+def _add_up(keys: Array, values: Array, sums: Array) -> None:
+    for row in range(len(keys)):
+        sums[keys[row]] += values[row]
+
+
+def counts_of(keys: Array, size: int) -> Array:
+    """Like np.bincount, which would first copy int32 keys to int64."""
+    counts = np.zeros(size, np.int64)
+    _count(keys, counts)
+    return counts
+
+
+def sums_of(keys: Array, values: Array, size: int) -> Array:
+    sums = np.zeros(size)
+    _add_up(keys, values, sums)
+    return sums
+
+
+def offsets(counts: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(counts)])
+
+
+def group(keys: Array, size: int) -> Groups:
+    """A counting sort of rows by int32 keys below `size`."""
+    starts, order = offsets(counts_of(keys, size)), np.empty(len(keys), np.int32)
+    _place(keys, starts.copy(), order)
+    return Groups(starts, order)
+
+
+def blocks_of(counts: Array, blocks: int) -> Array:
+    """The block of each user or item, when they are cut into runs with about equally many ratings."""
+    middles = np.cumsum(counts) - counts / 2
+    return np.minimum(middles * blocks / max(counts.sum(), 1), blocks - 1).astype(np.int32)
+
+
+def rows_in(starts: Array, groups: Array) -> tuple[Array, Array]:
+    """All rows of some groups: for each, the group's place in `groups`, and the row."""
+    counts = starts[groups + 1] - starts[groups]
+    owners = np.repeat(np.arange(len(groups)), counts)
+    return owners, np.arange(len(owners)) + (starts[groups] - offsets(counts)[:-1])[owners]

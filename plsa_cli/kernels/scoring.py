@@ -1,0 +1,83 @@
+"""Biases, inner products and the best of a row."""
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.kernels import simd
+from plsa_cli.kernels.jit import inline, kernel, reordering_kernel
+from plsa_cli.kernels.schedule import Queue, claimed, share
+
+
+@kernel
+def _residual_sums(keys: Array, values: Array, other_keys: Array, other_biases: Array, sums: Array) -> float:
+    squares = 0.0
+    for row in range(len(keys)):
+        residual = values[row] - other_biases[other_keys[row]]
+        sums[keys[row]] += residual
+        squares += residual * residual
+    return squares
+
+
+def residual_sums(
+    keys: Array, size: int, values: Array, other_keys: Array, other_biases: Array
+) -> tuple[Array, float]:
+    """Of the values less the other side's biases: each key's sum, and the sum of all their squares."""
+    sums = np.zeros(size)
+    return sums, _residual_sums(keys, values, other_keys, other_biases, sums)
+
+
+@reordering_kernel
+def _dots(queue: Queue, left: Array, left_rows: Array, right: Array, right_rows: Array, out: Array) -> None:
+    for pair in claimed(queue, len(out), 4096):
+        one, other, product = left[left_rows[pair]], right[right_rows[pair]], np.float32(0)
+        for column in range(len(one)):
+            product += one[column] * other[column]
+        out[pair] = product
+
+
+def dots(left: Array, left_rows: Array, right: Array, right_rows: Array) -> Array:
+    """left[left_rows[n]] · right[right_rows[n]] for each n, over all axes but the first."""
+    left, right = (np.ascontiguousarray(side, np.float32).reshape(len(side), -1) for side in (left, right))
+    out = np.empty(len(left_rows), np.float32)
+    share(_dots, left, left_rows, right, right_rows, out)
+    return out
+
+
+@inline
+def replace_lowest(scores: Array, labels: Array, score: float, label: int) -> None:
+    """Put an entry in place of the root of a heap. The root is the lowest score, and of those the last label."""
+    parent = 0
+    while 2 * parent + 1 < len(scores):
+        child = 2 * parent + 1
+        if child + 1 < len(scores) and (scores[child + 1], labels[child]) < (
+            scores[child],
+            labels[child + 1],
+        ):
+            child += 1
+        if (score, labels[child]) < (scores[child], label):
+            break
+        scores[parent], labels[parent] = scores[child], labels[child]
+        parent = child
+    scores[parent], labels[parent] = score, label
+
+
+@kernel
+def _best_of_rows(scores: Array, best_scores: Array, best_columns: Array) -> None:
+    width = scores.shape[1]
+    for row in range(len(scores)):
+        heap, columns = best_scores[row], best_columns[row]
+        for at in range(0, width, simd.LANES):
+            if at + simd.LANES <= width and simd.largest(simd.load(scores, (row, at))) <= heap[0]:
+                continue
+            for column in range(at, min(at + simd.LANES, width)):
+                if scores[row, column] > heap[0]:
+                    replace_lowest(heap, columns, scores[row, column], column)
+
+
+def best_of_rows(scores: Array, top: int) -> tuple[Array, Array]:
+    """Each row's `top` columns and scores, best first, ties by column. -inf gives the column -1."""
+    best_scores = np.full((len(scores), top), -np.inf, np.float32)
+    columns = np.full((len(scores), top), -1, np.int32)
+    _best_of_rows(np.ascontiguousarray(scores, np.float32), best_scores, columns)
+    order = np.lexsort((columns, -best_scores))
+    return np.take_along_axis(columns, order, 1), np.take_along_axis(best_scores, order, 1)
