@@ -35,7 +35,7 @@ class Schema(BaseModel):
             for part in path[:-1]:
                 nested = owner.model_fields[part].annotation if part in owner.model_fields else None
                 if isinstance(nested, type) and issubclass(nested, Schema):
-                    owner = nested  # type: ignore[assignment]
+                    owner = nested
             return f"{where}: unknown key '{'.'.join(path)}'. {suggest(path[-1], owner.model_fields)}"
         cause = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
         if error["type"] not in ("value_error", "missing"):

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,10 @@ def positions(ids: Array, known: Array) -> Array:
     """Where each id stands in `known`; len(known) for an id that is not there."""
     found = pd.Index(known, dtype=object).get_indexer(pd.Index(ids, dtype=object))
     return np.where(found < 0, len(known), found).astype(np.int32)
+
+
+def labelled(indices: Array, distinct_labels: Any) -> pd.Categorical:
+    return pd.Categorical.from_codes(indices, dtype=pd.CategoricalDtype(distinct_labels))
 
 
 def _used(ids: Array, indices: Array) -> tuple[Array, Array]:
@@ -87,12 +91,8 @@ class Pairs:
 
     def to_frame(self) -> pd.DataFrame:
         """The columns user, item and, if there are times, time."""
-        frame = pd.DataFrame(
-            {
-                "user": pd.Categorical.from_codes(self.users, pd.Index(self.user_ids)),
-                "item": pd.Categorical.from_codes(self.items, pd.Index(self.item_ids)),
-            }
-        )
+        frame = pd.DataFrame({"user": labelled(self.users, self.user_ids)})
+        frame["item"] = labelled(self.items, self.item_ids)
         return frame if self.times is None else frame.assign(time=self.times)
 
 
