@@ -1,0 +1,62 @@
+"""Ratings as a model sees them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.kernels.layout import Groups, counts_of, group
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Standardised float32 ratings on int32 indices.
+
+    The last user and the last item have no ratings. They stand for every unknown id, so what a model learns
+    for an empty row is its fallback.
+    """
+
+    users: Array
+    items: Array
+    values: Array
+    times: Array | None
+    n_users: int
+    n_items: int
+    validation: Array | None = None
+    """A mask of the rows to hold out, for a model that needs some. Its final fit uses them too."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def user_counts(self) -> Array:
+        return counts_of(self.users, self.n_users)
+
+    @cached_property
+    def item_counts(self) -> Array:
+        return counts_of(self.items, self.n_items)
+
+    def by_user(self) -> Groups:
+        return group(self.users, self.n_users)
+
+    def by_item(self) -> Groups:
+        return group(self.items, self.n_items)
+
+    def take(self, rows: Array) -> "Table":
+        times = None if self.times is None else self.times[rows]
+        return Table(self.users[rows], self.items[rows], self.values[rows], times, self.n_users, self.n_items)
+
+    def with_values(self, values: Array) -> "Table":
+        return replace(self, values=values.astype(np.float32, copy=False))
+
+    def transposed(self) -> "Table":
+        return replace(self, users=self.items, items=self.users, n_users=self.n_items, n_items=self.n_users)
+
+    def hold_out(self, rng: np.random.Generator) -> tuple["Table", "Table"]:
+        """The training part and the validation part: the split's own, or else a random tenth."""
+        held = self.validation
+        if held is None or held.all() or not held.any():
+            held = np.zeros(len(self), bool)
+            held[rng.choice(len(self), len(self) // 10, replace=False)] = True
+        return self.take(~held), self.take(held)

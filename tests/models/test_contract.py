@@ -1,0 +1,136 @@
+"""What every model promises."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from plsa_cli import cores
+from plsa_cli.data.sources import load_pairs
+from plsa_cli.models import storage
+from plsa_cli.models.registry import MODELS, create
+from tests.samples import ratings_of, reference_split, simulated
+
+VARIANTS = {name: (name, {}) for name in MODELS} | {
+    "paper": ("prior-plsa", {"preset": "paper", "states": 5}),
+    "free": ("prior-plsa", {"prediction": "free"}),
+    "multinomial": ("prior-plsa", {"emission": "multinomial", "states": 4}),
+}
+every_model = pytest.mark.parametrize("variant", VARIANTS)
+TRAINING, TEST = reference_split(simulated())
+
+
+def fit(variant, ratings=TRAINING, seed=0):
+    return create(*VARIANTS[variant]).fit(ratings, seed)
+
+
+@cache
+def fitted(variant):
+    return fit(variant)
+
+
+def error(model, test=TEST):
+    return np.sqrt(np.mean((model.predict(test) - test.values) ** 2))
+
+
+@every_model
+def test_a_seed_gives_the_same_bits_on_any_number_of_threads(variant, monkeypatch):
+    monkeypatch.setattr(cores, "available", lambda: 3)
+    for jobs in 1, 3:
+        with cores.capped(jobs):
+            np.testing.assert_array_equal(fit(variant).predict(TEST), fitted(variant).predict(TEST))
+
+
+@every_model
+def test_a_loaded_model_does_all_that_the_saved_one_did(variant, tmp_path):
+    saved = fitted(variant)
+    storage.save(saved, tmp_path / "model.plsa")
+    loaded = storage.load(tmp_path / "model.plsa")
+    assert (loaded.settings, loaded.history) == (saved.settings, saved.history)
+    np.testing.assert_array_equal(loaded.predict(TEST), saved.predict(TEST))
+    np.testing.assert_array_equal(loaded.top_items(np.arange(9), 5), saved.top_items(np.arange(9), 5))
+    np.testing.assert_array_equal(
+        loaded.for_newcomers(TEST).predict(TEST), saved.for_newcomers(TEST).predict(TEST)
+    )
+
+
+@every_model
+def test_unknown_ids_and_times_get_a_sensible_fallback(variant):
+    users, items, times = (
+        ["new", "1", "new", "1", "1"],
+        ["1", "new", "new", "1", "1"],
+        [None, None, None, 1e6, 4e9],
+    )
+    pairs = load_pairs(pd.DataFrame({"user": users, "item": items, "time": times}))
+    predictions = fitted(variant).predict(pairs)
+    assert fitted(variant).count_unknown(pairs) == (2, 2)
+    assert predictions[2] == pytest.approx(TRAINING.values.mean(), abs=0.35)
+    assert np.abs(predictions - TRAINING.values.mean()).max() < 1.4
+    assert np.abs(predictions[3:] - predictions[3]).max() < 0.5
+
+
+@every_model
+def test_top_lists_are_the_best_unrated_items(variant):
+    model = fitted(variant)
+    items, scores = model.top_items(np.array([4]), 1000)
+    rated = TRAINING.items[TRAINING.users == 4]
+    items, scores = items[0, : 80 - len(rated)], scores[0, : 80 - len(rated)]
+    assert sorted([*items, *rated]) == list(range(80))
+    assert (np.diff(scores) <= 0).all()
+    if model.ranks_by_rating:
+        pairs = load_pairs(pd.DataFrame({"user": model.user_ids[4], "item": model.item_ids[items]}))
+        np.testing.assert_allclose(scores.clip(1, 5), model.predict(pairs), atol=1e-4)
+
+
+@every_model
+def test_newcomers_do_about_as_well_as_if_they_had_been_trained_on(variant):
+    is_new, tested = TRAINING.users % 5 == 0, TEST.take(TEST.users % 5 == 0)
+    model = fit(variant, TRAINING.take(~is_new))
+    before = model.predict(TEST)
+    assert error(model.for_newcomers(TRAINING.take(is_new)), tested) < error(fitted(variant), tested) + 0.03
+    np.testing.assert_array_equal(model.predict(TEST), before)
+
+
+@every_model
+def test_the_scale_changes_nothing_but_the_scale(variant):
+    stretched = fit(variant, replace(TRAINING, values=TRAINING.values * 20 - 50, scale=(-30, 50)))
+    predictions = stretched.predict(TEST)
+    assert predictions.min() >= -30
+    assert predictions.max() <= 50
+    assert error(stretched, replace(TEST, values=TEST.values * 20 - 50)) == pytest.approx(
+        20 * error(fitted(variant)), rel=2e-3
+    )
+
+
+@every_model
+@pytest.mark.parametrize("scale", [None, (1, 5)])
+def test_all_fours_predict_four(variant, scale):
+    fours = ratings_of(
+        [(user, item, 4, 1000 * item) for user in range(5) for item in range(user, 6)], scale=scale
+    )
+    assert set(fit(variant, fours).predict(TEST)) == {4}
+
+
+@every_model
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("1", "1", 3, 0)],
+        [("1", "1", 1, 0), ("2", "2", 5, 0)],
+        [("1", item, 1 + item % 5, item) for item in range(30)],
+        [(user, "1", 1 + user % 5, user) for user in range(30)],
+        [(user, item, 5 if user else 1 + item % 5, 9) for user in range(4) for item in range(9)],
+    ],
+    ids=["one rating", "nothing shared", "one user", "one item", "constant users"],
+)
+def test_degenerate_ratings_give_predictions_on_the_scale(variant, rows):
+    predictions = fit(variant, ratings_of(rows)).predict(TEST)
+    assert 1 <= predictions.min() <= predictions.max() <= 5
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_value_in_a_search_space_is_a_valid_setting(name):
+    for key, values in create(name).settings.search_space().items():
+        assert [getattr(create(name, {key: value}).settings, key) for value in values] == list(values)

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+from plsa_cli.data.simulation import Simulation, simulate
+from plsa_cli.errors import PlsaError
+from plsa_cli.models.baseline import BiasSettings
+from plsa_cli.models.registry import create
+from tests.samples import dense, held_out_rmse, ratings_of, reference_split, simulated
+
+VARIANTS = [
+    ("plsa", {"preset": "paper", "early_stopping": False, "states": 5}),
+    ("prior-plsa", {"preset": "paper"}),
+    ("prior-plsa", {}),
+    ("prior-plsa", {"prediction": "free"}),
+    ("prior-plsa", {"emission": "multinomial"}),
+    ("prior-plsa", {"emission": "multinomial", "prediction": "free"}),
+]
+
+
+@pytest.mark.parametrize(("name", "settings"), VARIANTS)
+def test_the_objective_never_falls(name, settings):
+    history = create(name, settings | {"max_iterations": 150, "tolerance": 0}).fit(simulated()).history
+    assert len(history) == 150
+    assert np.diff(history).min() > -2e-6  # float32 rounding
+    assert history[-1] > history[0] + 0.01
+
+
+def test_planted_communities_are_recovered():
+    planted = simulate(Simulation(users=600, items=200, ratings=50_000, communities=3))
+    settings = {"states": 3, "restarts": 1, "max_iterations": 300}
+    found = create("prior-plsa", settings).fit(planted.ratings).state_weights[:-1, 0]
+    correlations = np.corrcoef(planted.state_weights.T, found.T)[:3, 3:]
+    assert correlations[linear_sum_assignment(-correlations)].min() > 0.9
+
+
+def test_one_state_gives_equations_20_to_23_by_hand():
+    ratings = simulated()
+    matrix, q = dense(ratings), 5
+    counts = np.isfinite(matrix).sum(1)
+    means = (np.nansum(matrix, 1) + q * ratings.values.mean()) / (counts + q)
+    deviations = np.sqrt(
+        (np.nansum((matrix - means[:, None]) ** 2, 1) + q * ratings.values.var()) / (counts + q)
+    )
+    item_means = np.nanmean((matrix - means[:, None]) / deviations[:, None], 0)
+    expected = means[ratings.users] + deviations[ratings.users] * item_means[ratings.items]
+
+    model = create("prior-plsa", {"preset": "paper", "states": 1}).fit(ratings)
+    np.testing.assert_allclose(model.predict(ratings), expected.clip(1, 5), atol=1e-4)
+
+
+def test_iteration_stops_at_the_first_gain_below_the_tolerance():
+    gains = np.diff(create("prior-plsa", {"preset": "paper", "tolerance": 1e-4}).fit(simulated()).history)
+    assert gains[-1] < 1e-4 <= gains[:-1].min()
+
+
+def test_early_stopping_beats_running_on():
+    stopped = held_out_rmse("plsa", simulated(), preset="paper")
+    assert stopped < held_out_rmse("plsa", simulated(), preset="paper", early_stopping=False) - 0.02
+
+
+def test_the_last_iteration_learns_from_the_validation_ratings():
+    rows = [(user, item, 3) for user in range(20) for item in "ab"] + [
+        (user, "held", 5) for user in range(20)
+    ]
+    ratings = ratings_of(rows)
+    held = ratings.item_ids[ratings.items] == "held"
+    model = create("plsa", {"preset": "paper", "states": 2}).fit(ratings, validation=held)
+    assert model.predict(ratings.take(held)) == pytest.approx(5, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["plsa", "prior-plsa"])
+def test_the_paper_preset_pins_every_setting_that_it_reads(name):
+    kind = create(name).settings_type
+    assert kind.model_fields.keys() - kind.presets["paper"].keys() == {"preset", *BiasSettings.model_fields}
+    assert held_out_rmse(name, simulated(), preset="paper") == held_out_rmse(
+        name, simulated(), preset="paper", user_shrinkage=99, item_shrinkage=99
+    )
+
+
+def test_one_multinomial_state_is_the_items_histogram():
+    ratings = simulated()
+    model = create("prior-plsa", {"emission": "multinomial", "states": 1, "nu": 0}).fit(ratings)
+    np.testing.assert_allclose(
+        model.predict(ratings), np.nanmean(dense(ratings), 0)[ratings.items], atol=1e-4
+    )
+
+
+def test_one_free_state_chooses_items_by_their_share_of_the_ratings():
+    ratings = simulated()
+    model = create("prior-plsa", {"prediction": "free", "states": 1}).fit(ratings)
+    np.testing.assert_allclose(model.choices[:-1, 0, 0], np.bincount(ratings.items) / len(ratings), atol=1e-5)
+
+
+def test_multinomial_emission_finds_what_item_means_miss():
+    settings = {"emission": "multinomial", "states": 4}
+    assert held_out_rmse("prior-plsa", simulated(), **settings) < held_out_rmse("pop", simulated()) - 0.03
+
+
+def test_multinomial_emission_refuses_continuous_ratings():
+    with pytest.raises(PlsaError, match="Use emission: gaussian"):
+        create("prior-plsa", {"emission": "multinomial"}).fit(simulated(step=0))
+
+
+def test_restarts_are_averaged():
+    assert held_out_rmse("prior-plsa", simulated(), restarts=8) < held_out_rmse(
+        "prior-plsa", simulated(), restarts=1
+    )
+
+
+def test_communities_name_the_items_that_set_them_apart():
+    liked = {user: "ab" if user < 30 else "cd" for user in range(40)}
+    ratings = ratings_of([(user, item, 5 if item in liked[user] else 1) for user in liked for item in "abcd"])
+    model = create("prior-plsa", {"states": 2, "gamma": 1, "beta": 0.1}).fit(ratings)
+    found = [(round(size), sorted(model.item_ids[items])) for size, items in model.communities(2)]
+    assert found == [(30, ["a", "b"]), (10, ["c", "d"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("ml-latest-small", 0.855), ("movietweetings", 1.527), ("movielens", 0.875)]
+)
+def test_defaults_are_safe_on_real_ratings(real_data, name, most):
+    ratings = real_data(name)
+    assert held_out_rmse("prior-plsa", ratings) <= min(most, held_out_rmse("baseline", ratings))
+    model = create("prior-plsa").fit(reference_split(ratings)[0])
+    items, _ = model.top_items(np.arange(len(model.user_ids)), 10)
+    assert np.median(model.item_counts[items]) >= 20
