@@ -1,0 +1,89 @@
+"""Error bars from resampling users, with all of a user's test ratings kept together.
+
+A user's errors are not independent, and repeats reuse ratings, so neither ratings nor repeats will do as
+the unit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli import cores
+from plsa_cli.arrays import Array
+
+RESAMPLES = 1000
+LEVEL = 0.95
+
+
+class UserTotals(NamedTuple):
+    """A metric of the form Σ sums / Σ counts over the users, or its root."""
+
+    sums: Array
+    counts: Array
+    root: bool = False
+
+    @classmethod
+    def of(cls, users: Array, terms: Array, n_users: int, root: bool = False) -> "UserTotals":
+        return cls(np.bincount(users, terms, n_users), np.bincount(users, minlength=n_users), root)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    resamples: Array
+    users: int
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The paired difference of two estimates from one call of `resample`."""
+        return Estimate(self.value - other.value, self.resamples - other.resamples, self.users)
+
+    @property
+    def _standard_error(self) -> float:
+        return float(np.nanstd(self.resamples, ddof=1) * np.sqrt(self.users / (self.users - 1)))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's interval on the bootstrap's standard error. One user gives none."""
+        from scipy.special import stdtrit
+
+        if self.users < 2:
+            return None
+        reach = float(stdtrit(self.users - 1, (1 + LEVEL) / 2)) * self._standard_error
+        return self.value - reach, self.value + reach
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against zero. It is below 0.05 just when the interval leaves out zero."""
+        from scipy.special import stdtr
+
+        if self.users < 2 or self.value == 0:
+            return 1.0
+        return float(2 * stdtr(self.users - 1, -abs(self.value) / max(self._standard_error, 1e-150)))
+
+
+def resample(values: Sequence[float], totals: Sequence[UserTotals], seed: int) -> list[Estimate]:
+    """An estimate around each value, all from the same resamples of the tested users."""
+    tested = np.flatnonzero(np.any([metric.counts > 0 for metric in totals], axis=0))
+    columns = np.array(
+        [column[tested] for metric in totals for column in (metric.sums, metric.counts)], float
+    )
+    rng, drawn = np.random.default_rng(seed), np.empty((RESAMPLES, len(columns)))
+    with cores.occupied():
+        for row in drawn:
+            row[:] = columns @ np.bincount(rng.integers(len(tested), size=len(tested)), minlength=len(tested))
+    with np.errstate(invalid="ignore"):
+        ratios = (drawn[:, ::2] / drawn[:, 1::2]).T
+    return [
+        Estimate(value, np.sqrt(ratio) if metric.root else ratio, int(np.count_nonzero(metric.counts)))
+        for value, metric, ratio in zip(values, totals, ratios, strict=True)
+    ]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction: the chance of any false claim among the comparisons stays within the level."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1).tolist()

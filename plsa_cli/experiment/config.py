@@ -1,0 +1,97 @@
+"""What a run is: the data, the split and the models."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import pandas as pd
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.splits import SplitSettings
+from plsa_cli.errors import suggest
+from plsa_cli.models import registry
+from plsa_cli.schema import Schema
+
+SOURCE_KEYS = "dataset", "test", "probe", "items", "tuned_on"
+
+
+def _source(source: Any) -> Any:
+    if not isinstance(source, str | Path | pd.DataFrame | Ratings | None):
+        raise ValueError("should be the name of a known set or a path")
+    return str(source) if isinstance(source, Path) else source
+
+
+Source = Annotated[Any, AfterValidator(_source)]
+
+
+class Entry(NamedTuple):
+    """A row of the table: its label, its model, and every setting."""
+
+    name: str
+    model: str
+    settings: dict[str, Any]
+
+
+class Published(Schema):
+    rmse: float | None = None
+    mae: float | None = None
+
+
+class TuneSettings(Schema):
+    method: Literal["grid", "optuna"] = "grid"
+    trials: int = Field(40, ge=1, le=10_000, description="For optuna.")
+    search: dict[str, dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]]] = {}
+
+
+class Config(Schema):
+    title: str | None = None
+    dataset: Source = None
+    test: Source = None
+    probe: Source = None
+    columns: str | None = None
+    scale: tuple[float, float] | None = None
+    items: Source = None
+    split: SplitSettings = SplitSettings()
+    models: dict[str, dict[str, Any]] = Field({}, max_length=200)
+    published: dict[str, Published] = {}
+    tune: TuneSettings = TuneSettings()
+    tuned_on: Source = Field(None, description="A file of the pairs that the tuner scored.")
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _two_ends(cls, scale: Any) -> Any:
+        return scale.split(",") if isinstance(scale, str) else scale
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Config":
+        if self.dataset is None:
+            raise ValueError("no ratings are named. Give --dataset, or a config with the key dataset")
+        if self.scale and self.scale[0] >= self.scale[1]:
+            raise ValueError("scale: give the lowest rating and then the highest, such as 1,5")
+        if self.test is not None and self.probe is not None:
+            raise ValueError("give test or probe, not both")
+        for key, names in ("published", self.published), ("tune.search", self.tune.search):
+            for name in names.keys() - self.models.keys():
+                raise ValueError(f"{key}: no model is labelled '{name}'. {suggest(name, self.models)[:-1]}")
+        return self
+
+    def entries(self) -> list[Entry]:
+        """The models, with their settings checked and completed."""
+        return [_entry(name, dict(spec)) for name, spec in self.models.items()]
+
+    def recorded(self) -> dict[str, Any]:
+        """As plain data with nothing left to defaults, to stand beside results and to be run again."""
+        plain = self.model_dump(mode="json", exclude_none=True, exclude={*SOURCE_KEYS, "tune", "models"})
+        sources = {key: getattr(self, key) for key in SOURCE_KEYS if getattr(self, key) is not None}
+        plain |= {
+            key: source if isinstance(source, str) else "(in memory)" for key, source in sources.items()
+        }
+        plain["models"] = {name: {"model": model, **settings} for name, model, settings in self.entries()}
+        plain["split"] = self.split.in_use()
+        return {key: plain[key] for key in Config.model_fields if plain.get(key)}
+
+
+def _entry(name: str, spec: dict[str, Any]) -> Entry:
+    where = name if spec["model"] == name else f"models.{name}"
+    model = registry.create(str(spec.pop("model")), spec, where)
+    return Entry(name, model.name, model.settings.model_dump(mode="json"))

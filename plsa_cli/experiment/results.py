@@ -1,0 +1,101 @@
+"""What an evaluation found."""
+
+import platform
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from plsa_cli import __version__
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "pandas", "duckdb")}
+    return {"plsa": __version__, "python": platform.python_version(), **libraries}
+
+
+@dataclass(frozen=True)
+class Score:
+    """One metric of one model."""
+
+    mean: float
+    interval: tuple[float, float] | None
+    splits: list[float]
+    published: float | None = None
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return min(self.splits), max(self.splits)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    model: str
+    settings: dict[str, Any]
+    scores: dict[str, Score]
+    fit_seconds: float | None
+    predict_seconds: float | None
+    history: list[float] = field(repr=False)
+    """The model's learning curve on the first split."""
+
+    def to_dict(self) -> dict[str, Any]:
+        flat: dict[str, Any] = {"name": self.name, "model": self.model}
+        flat |= {metric: score.mean for metric, score in self.scores.items()}
+        flat |= {"fit_seconds": self.fit_seconds, "predict_seconds": self.predict_seconds}
+        for metric, score in self.scores.items():
+            flat |= {f"{metric}_{part}": getattr(score, part) for part in ("interval", "range", "splits")}
+        published = {
+            metric: score.published for metric, score in self.scores.items() if score.published is not None
+        }
+        return flat | {"published": published, "settings": self.settings}
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """The ratings, and the splits that were made of them. Counts of test ratings are over all splits."""
+
+    name: str
+    caveat: str
+    checksum: str
+    ratings: int
+    protocol: str
+    seeds: list[int]
+    test_ratings: int
+    unknown_users: int
+    unknown_items: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    config: dict[str, Any]
+    data: DataSummary
+    results: list[Result]
+
+    @property
+    def title(self) -> str:
+        title = self.config.get("title") or f"Rating prediction on {self.data.name}"
+        return f"{title} ({self.data.caveat})" if self.data.caveat else title
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": 1,
+            "title": self.title,
+            "results": [result.to_dict() for result in self.results],
+            "data": asdict(self.data),
+            "config": self.config,
+            "versions": versions(),
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each model: each metric's mean, interval, range over the splits and published value."""
+        rows = []
+        for result in self.results:
+            row: dict[str, Any] = {"name": result.name, "model": result.model}
+            for metric, score in result.scores.items():
+                figures = score.mean, *(score.interval or (None, None)), *score.range, score.published
+                suffixes = "", "_low", "_high", "_min", "_max", "_published"
+                row |= {metric + suffix: figure for suffix, figure in zip(suffixes, figures, strict=True)}
+            rows.append(row)
+        return pd.DataFrame(rows)

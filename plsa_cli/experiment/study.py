@@ -1,0 +1,108 @@
+"""A config's ratings, and their roles in each of its splits."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.data import splits
+from plsa_cli.data.ratings import Ratings, positions
+from plsa_cli.data.sources import load_pairs, load_ratings
+from plsa_cli.data.writing import write_csv
+from plsa_cli.errors import PlsaError
+from plsa_cli.experiment import config_files
+from plsa_cli.experiment.config import Config
+from plsa_cli.progress import log, track
+
+
+def load_dataset(config: Config) -> Ratings:
+    return load_ratings(config.dataset, columns=config.columns, scale=config.scale, items=config.items)
+
+
+def _joined(training: Ratings, test: Ratings) -> Ratings:
+    merged: dict[str, Any] = {}
+    for ids, column in ("user_ids", "users"), ("item_ids", "items"):
+        everyone = np.array(
+            sorted({*getattr(training, ids), *getattr(test, ids)}, key=lambda id: (len(id), id)), object
+        )
+        parts = [positions(getattr(part, ids), everyone)[getattr(part, column)] for part in (training, test)]
+        merged |= {ids: everyone, column: np.concatenate(parts)}
+    if training.times is not None:
+        merged["times"] = np.concatenate(
+            [training.times, np.full(len(test), np.nan) if test.times is None else test.times]
+        )
+    return replace(training, values=np.concatenate([training.values, test.values]), **merged)
+
+
+def _mask(rows: Array, size: int) -> Array:
+    mask = np.zeros(size, bool)
+    mask[rows[rows >= 0]] = True
+    return mask
+
+
+class Study:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.ratings = load_dataset(config)
+        self._given_test = self._add_test() if config.test is not None else self._find_probe()
+        self.seeds = config.split.seeds
+        if self._given_test is not None:
+            self.seeds = sorted(set(self.seeds))
+        self._barred = np.zeros(len(self.ratings), bool)
+        if config.tuned_on is not None:
+            self._barred = _mask(self.ratings.rows_of(load_pairs(config.tuned_on)), len(self.ratings))
+            log.info(f"The {self._barred.sum():,} ratings that the tuner scored stay out of the test sets.")
+
+    def _add_test(self) -> Array:
+        test = load_ratings(self.config.test, columns=self.config.columns, scale=self.ratings.scale)
+        repeated = _mask(self.ratings.rows_of(test), len(self.ratings))
+        if repeated.any():
+            log.warning(
+                f"{repeated.sum():,} pairs of {test.name} are also in {self.ratings.name}, and are not trained on."
+            )
+        self.ratings = _joined(self.ratings.take(~repeated), test)
+        return np.arange(len(self.ratings)) >= len(self.ratings) - len(test)
+
+    def _find_probe(self) -> Array | None:
+        if self.config.probe is None:
+            return None
+        probe = load_pairs(self.config.probe)
+        rows = self.ratings.rows_of(probe)
+        if missing := (rows < 0).sum():
+            raise PlsaError(
+                f"{missing:,} pairs of {probe.name} are not in {self.ratings.name}. A probe names ratings to hold out."
+            )
+        return _mask(rows, len(self.ratings))
+
+    def roles(self, index: int) -> Array:
+        if self._given_test is None:
+            return splits.draw_roles(self.ratings, self.config.split, index, self._barred)
+        roles = splits.around_test(self._given_test, self.seeds[index], self.config.split.fraction)
+        return splits.checked(roles, self._barred, f"The given test set for {self.ratings.name}")
+
+    @property
+    def protocol(self) -> str:
+        return self.config.split.protocol if self._given_test is None else "given"
+
+    def folder_names(self) -> list[str]:
+        folds = len(self.seeds) // self.config.split.repeats
+        return [
+            f"repeat-{index // folds + 1:02}" + (f"-fold-{index % folds + 1}" if folds > 1 else "")
+            for index in range(len(self.seeds))
+        ]
+
+    def write_splits(self, out: Path) -> list[Path]:
+        """A folder for each split, and the config that draws the same splits again."""
+        folders = [out / name for name in self.folder_names()]
+        for index, folder in enumerate(track(folders, "Writing splits")):
+            roles = self.roles(index)
+            for name, role in (
+                ("train", splits.TRAIN),
+                ("validation", splits.VALIDATION),
+                ("test", splits.TEST),
+            ):
+                write_csv(self.ratings.take(roles == role).to_frame(), folder / f"{name}.csv")
+        config_files.write(self.config.recorded(), out / "split.yaml")
+        return folders

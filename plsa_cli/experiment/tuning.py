@@ -1,0 +1,126 @@
+"""Choosing settings on the validation ratings of a config's first split."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.sources import load_pairs
+from plsa_cli.data.splits import TEST, TRAIN, VALIDATION
+from plsa_cli.data.writing import write_csv
+from plsa_cli.errors import FitError, PlsaError
+from plsa_cli.evaluation.accuracy import rmse
+from plsa_cli.experiment import config_files
+from plsa_cli.experiment.config import Config, Entry
+from plsa_cli.experiment.results import versions
+from plsa_cli.experiment.search import Point, Search
+from plsa_cli.experiment.study import Study
+from plsa_cli.experiment.trials import Runner, Trial
+from plsa_cli.models import registry
+from plsa_cli.models.settings import SearchSpace
+
+
+@dataclass(frozen=True)
+class Tuning:
+    config: Config
+    """The tuned config, which `fit` and `evaluate` take as it is."""
+    searches: dict[str, Search]
+    ratings: Ratings
+    """The ratings that the tuner saw."""
+
+    def to_dict(self) -> dict[str, Any]:
+        results = [
+            {
+                "name": entry.name,
+                "model": entry.model,
+                "validation_rmse": search.best.score,
+                "validation_rmse_before": None
+                if math.isinf(search.steps[0].score)
+                else search.steps[0].score,
+                "settings": entry.settings,
+                "tried": [
+                    {"stage": stage, "settings": point, "rmse": None if math.isinf(score) else score}
+                    for stage, point, score in search.steps
+                ],
+            }
+            for entry, search in zip(self.config.entries(), self.searches.values(), strict=True)
+        ]
+        data = {"name": self.ratings.name, "caveat": self.ratings.caveat, "seed": self.config.split.seed}
+        return {"format_version": 1, "results": results, "data": data, "versions": versions()}
+
+    def write_config(self, folder: Path) -> Path:
+        """The scored pairs are named by their content, so that no later run changes an earlier config's."""
+        scored = self.config.tuned_on
+        content = int(pd.util.hash_pandas_object(scored, index=False).sum()) % 16**8
+        write_csv(scored, folder / f"scored-{content:08x}.csv")
+        values = self.config.recorded() | {"tuned_on": str(folder / f"scored-{content:08x}.csv")}
+        config_files.write(values, folder / "tuned.yaml")
+        return folder / "tuned.yaml"
+
+
+def _space(config: Config, entry: Entry) -> SearchSpace:
+    if entry.name not in config.tune.search:
+        return registry.create(entry.model, entry.settings).settings.search_space()
+
+    def checked(key: str, value: Any) -> Any:
+        model = registry.create(entry.model, entry.settings | {key: value}, f"tune.search.{entry.name}")
+        return model.settings.model_dump(mode="json")[key]
+
+    return {
+        key: [checked(key, value) for value in values]
+        for key, values in config.tune.search[entry.name].items()
+    }
+
+
+def _search(config: Config, entry: Entry, ratings: Ratings, roles: Array, runner: Runner) -> Search:
+    truth = ratings.values[roles == TEST]
+    failures: list[FitError] = []
+
+    def score(points: Sequence[Point], stage: str) -> list[float]:
+        trials = [
+            Trial(ratings, roles, config.split.seed, entry._replace(settings=entry.settings | point))
+            for point in points
+        ]
+        outcomes = runner.run(trials, f"Tuning {entry.name}: {stage}")
+        failures.extend(outcome for outcome in outcomes if isinstance(outcome, FitError))
+        return [
+            math.inf if isinstance(outcome, FitError) else rmse(outcome.predictions - truth)
+            for outcome in outcomes
+        ]
+
+    search = Search(entry.settings, _space(config, entry), score)
+    if config.tune.method == "optuna":
+        search.optuna(config.tune.trials, config.split.seed)
+    else:
+        search.grid_and_zoom()
+    if math.isinf(search.best.score):
+        raise failures[0]
+    return search
+
+
+def tune(study: Study, runner: Runner) -> Tuning:
+    config, roles = study.config, study.roles(0)
+    # The test ratings go no further than this line.
+    ratings, held_out = study.ratings.take(roles <= VALIDATION), roles[roles <= VALIDATION] == VALIDATION
+    if held_out.all() or not held_out.any():
+        raise PlsaError(
+            f"{ratings.name} has too few ratings to hold some out for tuning. Try --protocol leave-one-out."
+        )
+    roles = np.where(held_out, np.int8(TEST), np.int8(TRAIN))
+    searches = {entry.name: _search(config, entry, ratings, roles, runner) for entry in config.entries()}
+
+    scored = [ratings.take(held_out), *([] if config.tuned_on is None else [load_pairs(config.tuned_on)])]
+    pairs = (
+        pd.concat([part.to_frame()[["user", "item"]] for part in scored]).drop_duplicates().astype("category")
+    )
+    models = {name: spec | searches[name].best.point for name, spec in config.models.items()}
+    title = config.title and f"{config.title.removesuffix(', tuned')}, tuned"
+    return Tuning(
+        config.model_copy(update={"models": models, "tuned_on": pairs, "title": title}), searches, ratings
+    )

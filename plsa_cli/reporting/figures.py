@@ -1,0 +1,89 @@
+"""Results drawn as figures."""
+
+import io
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from plsa_cli.experiment.search import Search, Step
+from plsa_cli.reporting.formats import printable
+
+INK, ACCENT = "#27548a", "#c8552d"
+_SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "nu": "ν"}
+
+
+def plain(text: str) -> str:
+    """Matplotlib reads what stands between dollar signs as a formula."""
+    return printable(text).replace("$", r"\$")
+
+
+def new_axes(title: str, x_label: str, y_label: str, height: float = 3.6) -> Axes:
+    axes = Figure(figsize=(7, height), layout="constrained").subplots()
+    axes.set(xlabel=plain(x_label), ylabel=plain(y_label))
+    axes.set_title(plain(title), fontsize=11)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def as_png(axes: Axes) -> bytes:
+    image = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Glyphs that the font lacks.
+        axes.figure.savefig(image, format="png", dpi=130)  # type: ignore[union-attr]
+    return image.getvalue()
+
+
+def _line_search(name: str, key: str, steps: list[Step]) -> Axes:
+    """The paper's Figure 1."""
+    symbol = _SYMBOLS.get(key, key)
+    axes = new_axes(f"{name}: line search on {symbol}", symbol, "Validation RMSE")
+    values = [
+        value if isinstance(value := step.point[key], int | float) else plain(str(value)) for step in steps
+    ]
+    axes.plot(values, [step.score for step in steps], "o-", color=INK)
+    return axes
+
+
+def _plane(name: str, steps: list[Step]) -> Axes | None:
+    """The paper's Figure 2."""
+    points = pd.DataFrame([step.point for step in steps])
+    varied = [key for key in points if len(set(map(str, points[key]))) > 1]
+    if len(varied) != 2:
+        return None
+    fixed = "".join(
+        f", {_SYMBOLS.get(str(key), key)} = {points[key][0]}" for key in points if key not in varied
+    )
+    across, up = (_SYMBOLS.get(str(key), str(key)) for key in varied)
+    axes = new_axes(f"{name}: the final grid{fixed}", across, up, height=4.4)
+    scores = points.assign(rmse=[step.score for step in steps]).pivot_table("rmse", varied[1], varied[0])
+    filled = axes.contourf(
+        scores.columns, scores.index, np.ma.masked_invalid(scores.to_numpy()), 12, cmap="Blues"
+    )
+    axes.figure.colorbar(filled, label="Validation RMSE", format="%.4f")
+    best = min(steps, key=lambda step: step.score).point
+    axes.plot(points[varied[0]], points[varied[1]], ".", color="0.4", clip_on=False)
+    axes.plot(best[str(varied[0])], best[str(varied[1])], "*", color=ACCENT, markersize=14, clip_on=False)
+    return axes
+
+
+def _progress(name: str, steps: list[Step]) -> Axes:
+    axes = new_axes(f"{name}: the search", "Trial", "Validation RMSE")
+    scores = [step.score for step in steps]
+    axes.plot(scores, ".", color=INK)
+    axes.plot(np.minimum.accumulate(scores), color=ACCENT, drawstyle="steps-post")
+    return axes
+
+
+def tuning_figures(name: str, search: Search) -> Iterator[tuple[str, bytes]]:
+    line, plane, optuna = (
+        [step for step in search.steps if step.stage == stage] for stage in ("line", "plane", "optuna")
+    )
+    if line:
+        yield "figure-1", as_png(_line_search(name, next(iter(search.space)), line))
+    if axes := _plane(name, plane):
+        yield "figure-2", as_png(axes)
+    if optuna:
+        yield "search", as_png(_progress(name, search.steps))

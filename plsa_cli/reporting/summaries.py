@@ -1,0 +1,104 @@
+"""The facts that `describe` gives."""
+
+from typing import Any
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import Ratings
+from plsa_cli.models.base import Model
+from plsa_cli.reporting.formats import printable
+
+_MOST_LEVELS_SHOWN = 21
+
+
+def _spread(indices: Array) -> dict[str, float]:
+    counts = np.bincount(indices)
+    counts = counts[counts > 0]
+    return {"least": int(counts.min()), "median": float(np.median(counts)), "most": int(counts.max())}
+
+
+def _date(seconds: float) -> str:
+    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
+
+
+def of_ratings(ratings: Ratings) -> dict[str, Any]:
+    ratings = ratings.compact()
+    density = len(ratings) / len(ratings.user_ids) / len(ratings.item_ids)
+    facts: dict[str, Any] = {
+        "dataset": ratings.name,
+        "caveat": ratings.caveat,
+        "ratings": len(ratings),
+        "users": len(ratings.user_ids),
+        "items": len(ratings.item_ids),
+        "scale": list(ratings.bounds),
+        "mean": float(ratings.values.mean()),
+        "deviation": float(ratings.values.std()),
+        "density": density,
+        "sparsity": 1 - density,
+        "ratings_a_user": _spread(ratings.users),
+        "ratings_an_item": _spread(ratings.items),
+    }
+    levels, counts = np.unique(ratings.values, return_counts=True)
+    if len(levels) <= _MOST_LEVELS_SHOWN:
+        facts["ratings_by_value"] = {
+            f"{level:.15g}": int(count) for level, count in zip(levels, counts, strict=True)
+        }
+    if ratings.times is not None and not np.isnan(ratings.times).all():
+        facts["dates"] = [_date(np.nanmin(ratings.times)), _date(np.nanmax(ratings.times))]
+    return facts | {"checksum": ratings.checksum}
+
+
+def of_model(model: Model, top: int) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "model": model.name,
+        "dataset": model.training.dataset,
+        "caveat": model.training.caveat,
+        "ratings": len(model.rated_items),
+        "users": len(model.user_ids),
+        "items": len(model.item_ids),
+        "scale": [model.training.low, model.training.high],
+        "seed": model.training.seed,
+        "settings": model.settings.model_dump(mode="json"),
+    }
+    if model.history:
+        facts["iterations"] = len(model.history)
+    if hasattr(model, "communities"):
+        facts["communities"] = [
+            {
+                "users": round(float(size), 1),
+                "share": float(size / len(model.user_ids)),
+                "items": [model.titles.get(item, item) for item in model.item_ids[items]],
+            }
+            for size, items in model.communities(top)
+        ]
+    return facts
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_spelt(each)}" for key, each in value.items())
+    if isinstance(value, list):
+        return " to ".join(map(_spelt, value))
+    if isinstance(value, float):
+        return f"{value:,.6g}"
+    return f"{value:,}" if type(value) is int else printable(str(value))
+
+
+def as_text(facts: dict[str, Any]) -> str:
+    lines = []
+    for key, value in facts.items():
+        if key == "communities":
+            for number, community in enumerate(value, 1):
+                lines += [
+                    "",
+                    f"Community {number}: {community['users']:,.0f} users ({community['share']:.1%})",
+                ]
+                lines += [f"  {printable(title)}" for title in community["items"]]
+        elif key == "settings":
+            lines += ["settings"] * bool(value) + [
+                f"  {name}: {printable(str(setting))}" for name, setting in value.items()
+            ]
+        elif value != "":
+            lines.append(f"{key.replace('_', ' '):18}{_spelt(value)}")
+    return "\n".join(lines)
