@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PLSA := $(BIN)/plsa
+INSTALLED := .venv/.installed
+
+# A folder of archives beside the checkout saves the downloads.
+ifneq ($(wildcard ../shared/data),)
+export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
+endif
+
+.PHONY: install test lint reproduce demo
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+reproduce: install
+	$(PLSA) evaluate configs/movielens.yaml
+	@echo
+	@if why=$$($(PLSA) download --dataset eachmovie 2>&1); then $(PLSA) evaluate configs/eachmovie.yaml; \
+	else echo "Table 1 was not run. $${why#Error: }"; fi
+
+demo: install
+	$(PLSA) split configs/demo.yaml --repeats 1 --out results/demo/splits
+	$(PLSA) tune configs/demo.yaml --out results/demo
+	$(PLSA) evaluate results/demo/tuned.yaml
+	$(PLSA) train results/demo/tuned.yaml --model Proposed --out results/demo/model.plsa
+	$(PLSA) describe results/demo/model.plsa
+	$(PLSA) recommend results/demo/model.plsa --user 1 --top 5

@@ -1,0 +1,3 @@
+from plsa_cli.cli import main
+
+main()

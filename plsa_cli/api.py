@@ -1,0 +1,152 @@
+"""The public functions. The command line calls these and nothing below them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from plsa_cli import cores
+from plsa_cli.data import catalogue
+from plsa_cli.data.sources import Source, load_ratings
+from plsa_cli.errors import PlsaError
+from plsa_cli.experiment import evaluating, tuning
+from plsa_cli.experiment.config import Config
+from plsa_cli.experiment.overrides import Overrides, config_path, configure
+from plsa_cli.experiment.results import Evaluation
+from plsa_cli.experiment.study import Study, load_dataset
+from plsa_cli.experiment.trials import Runner
+from plsa_cli.experiment.tuning import Tuning
+from plsa_cli.models import registry, storage
+from plsa_cli.progress import log
+from plsa_cli.recommender import Recommender
+from plsa_cli.reporting import folders, summaries
+
+ConfigSource = str | Path | Config | None
+"""A YAML file, the name of a config that ships with plsa, or a tuned config."""
+
+_COMPARED_BY_DEFAULT = "pop", "baseline", registry.DEFAULT_MODEL
+
+
+def _configure(config: ConfigSource, overrides: Overrides, *default_models: str) -> Config:
+    start = config if isinstance(config, Config) else config_path(config, overrides)
+    return configure(start, overrides, default_models)
+
+
+def download(dataset: str, source: str | None = None) -> Path:
+    """Fetch a known set, from its publisher or from `source`, and return its ratings file."""
+    return catalogue.download(dataset, source)
+
+
+def fit(
+    ratings: Source,
+    model: str = registry.DEFAULT_MODEL,
+    *,
+    seed: int = 0,
+    jobs: int | None = None,
+    columns: str | None = None,
+    scale: tuple[float, float] | None = None,
+    items: str | Path | None = None,
+    **settings: Any,
+) -> Recommender:
+    """Fit a model to a frame, a file or a known set. Other keywords are the model's settings."""
+    spec: Mapping[str, Any] = {model: settings}
+    return train(
+        dataset=ratings, models=spec, seed=seed, jobs=jobs, columns=columns, scale=scale, items=items
+    )
+
+
+def train(
+    config: ConfigSource = None,
+    *,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    **overrides: Unpack[Overrides],
+) -> Recommender:
+    """Fit a config's first model to all of its ratings, and save it to `out` if that is given."""
+    if config is None and not overrides.get("models"):
+        overrides["models"] = [registry.DEFAULT_MODEL]
+    settled = _configure(config, overrides, registry.DEFAULT_MODEL)
+    entry, *others = settled.entries()
+    if others:
+        log.info(f"Training {entry.name}, the first of {len(others) + 1} models. --model picks another.")
+    if out is not None:
+        storage.check_target(Path(out))
+    with cores.capped(jobs):
+        model = registry.create(entry.model, entry.settings).fit(load_dataset(settled), settled.split.seed)
+    if out is not None:
+        storage.save(model, Path(out))
+    return Recommender(model, jobs)
+
+
+def load(path: str | Path, *, jobs: int | None = None) -> Recommender:
+    return Recommender(storage.load(Path(path)), jobs)
+
+
+def split(
+    config: ConfigSource = None, *, out: str | Path, jobs: int | None = None, **overrides: Unpack[Overrides]
+) -> list[Path]:
+    """Write each split's train, validation and test ratings to a folder of its own under `out`."""
+    with cores.capped(jobs):
+        return Study(_configure(config, overrides)).write_splits(Path(out))
+
+
+def tune(
+    config: ConfigSource = None,
+    *,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    **overrides: Unpack[Overrides],
+) -> Tuning:
+    """Search each model's settings on validation ratings. With `out`, write the tuned config and figures."""
+    settled = _configure(config, overrides, registry.DEFAULT_MODEL)
+    with cores.capped(jobs):
+        tuned = tuning.tune(Study(settled), Runner())
+    if out is not None:
+        folders.write_tuning(tuned, Path(out))
+    return tuned
+
+
+def evaluate(
+    config: ConfigSource = None,
+    *,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    **overrides: Unpack[Overrides],
+) -> Evaluation:
+    """Fit and score every model on every split. With `out`, write the results there."""
+    settled = _configure(config, overrides, *_COMPARED_BY_DEFAULT)
+    with cores.capped(jobs):
+        evaluation = evaluating.evaluate(Study(settled), Runner())
+    if out is not None:
+        folders.write_evaluation(evaluation, Path(out))
+    return evaluation
+
+
+def score(
+    trained: Recommender | str | Path,
+    test: Source,
+    *,
+    columns: str | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+) -> Evaluation:
+    """Score a fitted model, or a model file, on test ratings."""
+    name = trained.model.name if isinstance(trained, Recommender) else str(trained)
+    model = (trained if isinstance(trained, Recommender) else load(trained)).model
+    if seed < 0:
+        raise PlsaError(f"seed must be at least 0, not {seed}.")
+    with cores.capped(jobs):
+        evaluation = evaluating.evaluate_trained(model, name, load_ratings(test, columns=columns), seed)
+    if out is not None:
+        folders.write_evaluation(evaluation, Path(out))
+    return evaluation
+
+
+def describe(subject: Source | Recommender, *, columns: str | None = None, top: int = 5) -> dict[str, Any]:
+    """The facts of a data set, a model file or a fitted model."""
+    if isinstance(subject, str | os.PathLike) and storage.is_model_file(Path(subject)):
+        subject = load(subject)
+    if isinstance(subject, Recommender):
+        return summaries.of_model(subject.model, top)
+    return summaries.of_ratings(load_ratings(subject, columns=columns))

@@ -1,0 +1,33 @@
+import click
+
+import plsa_cli as api
+from plsa_cli.cli import options, output
+
+
+@click.command("describe")
+@click.argument("subject", metavar="DATASET_OR_MODEL", type=click.Path())
+@options.columns
+@click.option(
+    "--top",
+    default=5,
+    show_default=True,
+    type=click.IntRange(1),
+    metavar="N",
+    help="Titles for each community.",
+)
+@options.as_json
+def command(subject: str, columns: str | None, top: int, as_json: bool) -> None:
+    """Show a data set's size and scale, or a model's settings and communities.
+
+    \b
+    Example:
+      plsa describe ratings.csv
+      plsa describe model.plsa
+    """
+    from plsa_cli.reporting.summaries import as_text
+
+    facts = api.describe(subject, columns=columns, top=top)
+    if as_json:
+        output.print_json(facts)
+    else:
+        click.echo(as_text(facts))

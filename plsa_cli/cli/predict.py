@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import plsa_cli as api
+from plsa_cli.cli import options, output
+
+
+@click.command("predict")
+@click.argument("model", type=click.Path())
+@click.argument("pairs", type=click.Path())
+@options.columns
+@click.option("--out", type=click.Path(path_type=Path), help="Write the CSV to this file.")
+@options.jobs
+@options.as_json
+def command(model: str, pairs: str, out: Path | None, jobs: int | None, as_json: bool, **asked: Any) -> None:
+    """Predict a rating for each user,item[,time] in a file.
+
+    \b
+    Example:
+      plsa predict model.plsa pairs.csv > predictions.csv
+    """
+    predictions = api.load(model, jobs=jobs).predict(pairs, **asked)
+    output.print_rows(predictions, "predictions", as_json, out, [model, pairs])

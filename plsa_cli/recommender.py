@@ -1,0 +1,110 @@
+"""A fitted model, as programs use it: frames in, frames out."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plsa_cli import cores
+from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import Pairs, labelled, positions
+from plsa_cli.data.sources import Source, load_pairs, load_ratings
+from plsa_cli.errors import PlsaError
+from plsa_cli.models import storage
+from plsa_cli.models.base import Model
+from plsa_cli.progress import log
+
+NEWCOMER = "newcomer"
+
+
+def _labels(indices: Array, labels: Any) -> pd.Categorical:
+    codes, distinct = pd.factorize(np.asarray(labels, object))
+    return labelled(codes[indices], distinct)
+
+
+class Recommender:
+    """Made by `fit` or `load`. Ids come back as text, in categorical columns."""
+
+    def __init__(self, model: Model, jobs: int | None = None) -> None:
+        self.model, self.jobs = model, jobs
+
+    def __repr__(self) -> str:
+        return f"<Recommender: {self.model.name} on {self.model.training.dataset}>"
+
+    def save(self, path: str | Path) -> None:
+        storage.save(self.model, Path(path))
+
+    def predict(
+        self, pairs: Source, *, columns: str | None = None, uncertainty: bool = False
+    ) -> pd.DataFrame:
+        """The columns user, item and prediction, a row for each pair, in their order."""
+        with cores.capped(self.jobs):
+            asked = load_pairs(pairs, columns=columns)
+            self._note_unknown(asked)
+            frame = asked.to_frame()[["user", "item"]].assign(prediction=self.model.predict(asked))
+            if uncertainty:
+                frame["deviation"] = self.model.deviation(asked)
+        return (
+            frame.set_axis(pairs.index)
+            if isinstance(pairs, pd.DataFrame) and len(pairs) == len(frame)
+            else frame
+        )
+
+    def _note_unknown(self, pairs: Pairs) -> None:
+        users, items = self.model.count_unknown(pairs)
+        if users or items:
+            log.warning(
+                f"Of {len(pairs):,} pairs, {users:,} have an unknown user and {items:,} an unknown item. "
+                "They get a fallback."
+            )
+
+    def for_newcomers(self, ratings: Source, *, columns: str | None = None) -> "Recommender":
+        """A recommender for the users in `ratings`, without retraining. One user needs no user column."""
+        with cores.capped(self.jobs):
+            newcomers = load_ratings(ratings, columns=columns, default_user=NEWCOMER)
+            _, unknown = self.model.count_unknown(newcomers)
+            if unknown == len(newcomers):
+                raise PlsaError(
+                    f"The model knows none of the items in {newcomers.name}, such as '{newcomers.item_ids[0]}'. "
+                    f"Its own ids look like '{self.model.item_ids[0]}'."
+                )
+            if unknown:
+                log.warning(
+                    f"{unknown:,} ratings in {newcomers.name} are of unknown items, and are left out."
+                )
+            return Recommender(self.model.for_newcomers(newcomers), self.jobs)
+
+    def recommend(
+        self, users: str | int | Iterable[str | int] | None = None, *, top: int = 10, min_ratings: int = 1
+    ) -> pd.DataFrame:
+        """The columns user, rank, item, score and, if known, title: for some users, or else for all."""
+        if top < 1:
+            raise PlsaError(f"top must be at least 1, not {top}.")
+        model = self.model
+        if users is None:
+            ids = model.user_ids
+        else:
+            several = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
+            ids = np.array([str(user).strip() for user in several], object)
+        indices = positions(ids, model.user_ids)
+        if len(unknown := ids[indices == len(model.user_ids)]):
+            log.warning(
+                f"Unknown users: {len(unknown):,}, such as '{unknown[0]}'. They get a typical user's list."
+            )
+        with cores.capped(self.jobs):
+            items, scores = model.top_items(indices, top, min_ratings)
+        rows, ranks = np.nonzero(items >= 0)
+        items = items[rows, ranks]
+        frame = pd.DataFrame(
+            {
+                "user": _labels(rows, ids),
+                "rank": ranks + 1,
+                "item": _labels(items, model.item_ids),
+                "score": scores[rows, ranks],
+            }
+        )
+        if model.titles:
+            frame["title"] = _labels(items, [model.titles.get(item, "") for item in model.item_ids])
+        return frame
