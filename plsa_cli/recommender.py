@@ -9,11 +9,11 @@ import pandas as pd
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import Pairs, labelled, positions
+from plsa_cli.data.ratings import labelled, positions
 from plsa_cli.data.sources import Source, load_pairs, load_ratings
 from plsa_cli.errors import PlsaError
 from plsa_cli.models import storage
-from plsa_cli.models.base import Model
+from plsa_cli.models.base import Model, Query
 from plsa_cli.progress import log
 
 NEWCOMER = "newcomer"
@@ -42,21 +42,22 @@ class Recommender:
         """The columns user, item and prediction, a row for each pair, in their order."""
         with cores.capped(self.jobs):
             asked = load_pairs(pairs, columns=columns)
-            self._note_unknown(asked)
-            frame = asked.to_frame()[["user", "item"]].assign(prediction=self.model.predict(asked))
+            query = self.model.locate(asked)
+            self._note_unknown(query)
+            frame = asked.to_frame()[["user", "item"]].assign(prediction=self.model.predict(query))
             if uncertainty:
-                frame["deviation"] = self.model.deviation(asked)
+                frame["deviation"] = self.model.deviation(query)
         return (
             frame.set_axis(pairs.index)
             if isinstance(pairs, pd.DataFrame) and len(pairs) == len(frame)
             else frame
         )
 
-    def _note_unknown(self, pairs: Pairs) -> None:
-        users, items = self.model.count_unknown(pairs)
+    def _note_unknown(self, query: Query) -> None:
+        users, items = self.model.count_unknown(query)
         if users or items:
             log.warning(
-                f"Of {len(pairs):,} pairs, {users:,} have an unknown user and {items:,} an unknown item. "
+                f"Of {len(query.users):,} pairs, {users:,} have an unknown user and {items:,} an unknown item. "
                 "They get a fallback."
             )
 

@@ -1,5 +1,7 @@
 """The command line: parse arguments, call one function, print."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -70,6 +72,9 @@ for module in download, split, tune, train, evaluate, predict, recommend, descri
 
 
 def main() -> None:
+    # Importing the libraries makes a great many lasting objects, and searching them for cycles is wasted time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         plsa(prog_name="plsa")
     except SystemExit as ended:

@@ -22,8 +22,10 @@ def positions(ids: Array, known: Array) -> Array:
     return np.where(found < 0, len(known), found).astype(np.int32)
 
 
-def labelled(indices: Array, distinct_labels: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(indices, dtype=pd.CategoricalDtype(distinct_labels))
+def labelled(indices: Array, distinct_labels: Any) -> "pd.Categorical[Any]":
+    return pd.Categorical.from_codes(
+        indices, dtype=pd.CategoricalDtype(pd.Index(distinct_labels, dtype=object))
+    )
 
 
 def _used(ids: Array, indices: Array) -> tuple[Array, Array]:

@@ -27,7 +27,9 @@ Scale = tuple[float, float]
 
 def _sorted_ids(texts: list[str]) -> tuple[Array, Array]:
     """The distinct ids in order, and the index of each text among them: -1 for an empty one."""
-    ids = sorted(sorted(set(texts) - {""}), key=len)
+    ids = sorted(sorted(filter(None, dict.fromkeys(texts))), key=len)
+    if ids == texts:
+        return np.array(ids, object), np.arange(len(ids), dtype=np.int32)
     index = {text: position for position, text in enumerate(ids)}
     return np.array(ids, object), np.array([index.get(text, -1) for text in texts], np.int32)
 
@@ -104,6 +106,9 @@ def _read(
         raise PlsaError(f"{table.name} could not be read in full. Save it again as CSV.")
     if "time" in arrays:
         rows.refuse_outside(times.FIRST, times.END - 1e-3, "time", f"the time {times.OUT_OF_RANGE}")
+        if (seconds := times.from_spreadsheet_days(arrays["time"])) is not None:
+            log.info(f"{table.name}: read the times as a spreadsheet's day numbers.")
+            arrays["time"] = seconds
     _note_export_marks(rows)
     return rows
 
@@ -113,11 +118,6 @@ def _note_export_marks(rows: _Rows) -> None:
     for role, ids in rows.ids.items():
         if len(ids) and all(text.endswith(".0") for text in ids):
             log.warning(f"{rows.table.name}: ids are text, so {role} '{ids[0]}' is not '{ids[0][:-2]}'.")
-    if "time" in rows.arrays and times.are_spreadsheet_days(rows.arrays["time"]):
-        log.warning(
-            f"{rows.table.name}: read the times as seconds, though they look like a spreadsheet's day "
-            "numbers. If they are, format the column as dates and save it again."
-        )
 
 
 def _fill_in_texts(

@@ -79,10 +79,9 @@ class SqlTable(Table):
         texts, selected = {}, []
         for role, column in columns.items():
             if role in ids:
-                self.database.execute(
-                    f'CREATE TYPE {role}_id AS ENUM (SELECT "{role}" FROM ids WHERE "{role}" IS NOT NULL)'
-                )
-                texts[role] = self.database.sql(f"SELECT enum_range(NULL::{role}_id)").fetchall()[0][0]
+                distinct = f'SELECT "{role}" AS id FROM ids WHERE id IS NOT NULL ORDER BY length(id), id'
+                self.database.execute(f"CREATE TYPE {role}_id AS ENUM ({distinct})")
+                texts[role] = self.database.execute(distinct).fetchnumpy()["id"].tolist()
                 selected.append(f'enum_code({ids[role]}::{role}_id) AS "{role}"')
             else:
                 number = f"try_cast(c{column} AS DOUBLE)"

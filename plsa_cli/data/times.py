@@ -55,9 +55,10 @@ def _range(numbers: Array) -> tuple[float, float]:
     return np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
 
 
-def are_spreadsheet_days(numbers: Array) -> bool:
+def from_spreadsheet_days(numbers: Array) -> Array | None:
+    """A spreadsheet's day numbers as seconds, if all are from 1990 to 2099. As seconds they would fill one day."""
     low, high = _range(numbers)
-    return 25_569 <= low <= high < 73_051  # The years 1970 to 2099.
+    return np.round((numbers - 25_569) * 86_400) if 32_874 <= low <= high < 73_051 else None
 
 
 def from_numbers(numbers: Array) -> Array:

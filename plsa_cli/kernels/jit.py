@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 from plsa_cli.progress import log
 
@@ -27,12 +27,23 @@ def _cache_folder() -> str:
     return str(root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}")
 
 
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own method first loads the whole compiler, a third of a second that cached code can spare."""
+        with suppress(Exception):  # Whatever is wrong with the cache, compiling again mends it.
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: F, fastmath: Any = False) -> F:
     """Compile on first use, and keep the machine code on disk."""
     compiled = numba.njit(fastmath=fastmath, **_OPTIONS)(function)
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
     with suppress(RuntimeError):  # Nowhere to write: compile in every run.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     numba.config.CACHE_DIR = theirs
     return cast(F, compiled)
 

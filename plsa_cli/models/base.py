@@ -224,11 +224,13 @@ class Model(Generic[S]):
             users, items, np.where(gaps, now, times) if gaps.any() else np.require(times, None, ["C", "W"])
         )
 
-    def locate(self, pairs: Pairs) -> Query:
+    def locate(self, pairs: Pairs | Query) -> Query:
+        if isinstance(pairs, Query):
+            return pairs
         users = positions(pairs.user_ids, self.user_ids)[pairs.users]
         return self._query(users, positions(pairs.item_ids, self.item_ids)[pairs.items], pairs.times)
 
-    def count_unknown(self, pairs: Pairs) -> tuple[int, int]:
+    def count_unknown(self, pairs: Pairs | Query) -> tuple[int, int]:
         """How many rows have an unknown user, and how many an unknown item."""
         users, items, _ = self.locate(pairs)
         return int((users == len(self.user_ids)).sum()), int((items == len(self.item_ids)).sum())
@@ -236,11 +238,11 @@ class Model(Generic[S]):
     def _on_scale(self, scores: Array) -> Array:
         return self.training.mean + self.training.spread * scores.astype(np.float64)
 
-    def predict(self, pairs: Pairs) -> Array:
+    def predict(self, pairs: Pairs | Query) -> Array:
         with cores.occupied():
             return self._on_scale(self._score(self.locate(pairs))).clip(self.training.low, self.training.high)
 
-    def deviation(self, pairs: Pairs) -> Array:
+    def deviation(self, pairs: Pairs | Query) -> Array:
         """The standard deviation of each rating around its prediction."""
         with cores.occupied():
             return self.training.spread * np.sqrt(self._variance(self.locate(pairs)), dtype=np.float64)

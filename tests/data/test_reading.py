@@ -153,7 +153,9 @@ def test_the_latest_repeat_wins_and_what_is_dropped_is_counted(save, caplog):
 
 def test_doubtful_readings_are_noted(save, caplog):
     caplog.set_level(logging.INFO, "plsa")
-    assert rows(load_ratings(save("My ratings\n1.0,2,3,44269\n"))) == [("1.0", "2", 3, 44269)]
+    assert rows(load_ratings(save("My ratings\n1.0,2,3,44269\n"))) == [
+        ("1.0", "2", 3, 1_615_680_000)
+    ]  # 14 March 2021
     for note in ("starts on line 2", "'1.0' is not '1'", "day numbers"):
         assert note in caplog.text
 
