@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 PLSA := $(BIN)/plsa
 INSTALLED := .venv/.installed
+PEERS := .venv-peers/.installed
 
 # A folder of archives beside the checkout saves the downloads.
 ifneq ($(wildcard ../shared/data),)
 export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install test lint reproduce demo
+.PHONY: install test lint reproduce demo ladder agreement
 
 install: $(INSTALLED)
 
@@ -30,6 +31,19 @@ reproduce: install
 	@echo
 	@if why=$$($(PLSA) download --dataset eachmovie 2>&1); then $(PLSA) evaluate configs/eachmovie.yaml; \
 	else echo "Table 1 was not run. $${why#Error: }"; fi
+
+ladder: install
+	$(PLSA) evaluate configs/ladder.yaml
+	$(PLSA) evaluate configs/ladder.yaml --protocol last-n --out results/ladder-last-n
+
+$(PEERS): benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	-.venv-peers/bin/pip install --quiet lenskit
+	touch $@
+
+agreement: install $(PEERS)
+	$(BIN)/python -m benchmarks.agreement
 
 demo: install
 	$(PLSA) split configs/demo.yaml --repeats 1 --out results/demo/splits

@@ -1,11 +1,19 @@
 """What the benchmarks share."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
+from plsa_cli.data.sources import load_ratings
+from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
+from plsa_cli.data.writing import write_csv
+
+PEERS_PYTHON = ".venv-peers/bin/python"
 PLSA = [sys.executable, "-m", "plsa_cli"]
 RESULTS = Path("results/benchmarks")
 
@@ -28,3 +36,21 @@ def whole_process(*command):
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def write_reference_split(dataset, folder):
+    """The default split's training and test ratings, also written to train.csv and test.csv."""
+    ratings = load_ratings(dataset)
+    is_test = draw_roles(ratings, SplitSettings(), 0) == TEST
+    parts = ratings.take(~is_test), ratings.take(is_test)
+    for name, part in zip(("train", "test"), parts, strict=True):
+        write_csv(part.to_frame(), Path(folder, f"{name}.csv"))
+    return parts
+
+
+def run_peer(peer, settings, folder):
+    """A peer's predictions for the split in `folder`, and its seconds to fit and to predict."""
+    files = [Path(folder, name) for name in ("train.csv", "test.csv", "peer.npz")]
+    whole_process(PEERS_PYTHON, Path(__file__).with_name("peers.py"), peer, json.dumps(settings), *files)
+    with np.load(files[-1]) as saved:
+        return saved["predictions"], *saved["seconds"]

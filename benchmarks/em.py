@@ -10,7 +10,7 @@ from plsa_cli import cores
 from plsa_cli.data.sources import load_ratings
 from plsa_cli.models.mixture import Mixture, Observations
 from plsa_cli.models.plsa_settings import PriorPlsaSettings
-from plsa_cli.models.table import Table
+from plsa_cli.models.table import NO_TIMES, Table
 
 ROUNDS = 5
 
@@ -19,7 +19,9 @@ def measure():
     """Median seconds an iteration: for NumPy, and for the kernel on one thread and on two."""
     ratings, settings = load_ratings("movielens"), PriorPlsaSettings(preset="paper")
     values = ((ratings.values - ratings.values.mean()) / ratings.values.std()).astype(np.float32)
-    table = Table(ratings.users, ratings.items, values, None, len(ratings.user_ids), len(ratings.item_ids))
+    table = Table(
+        ratings.users, ratings.items, values, NO_TIMES, len(ratings.user_ids), len(ratings.item_ids)
+    )
     data = Observations(table, settings, None)
     fast = Mixture.at_random(settings, data, np.random.default_rng(0))
     prior = {"alpha": 0.5, "beta": 3, "gamma": 1.25, "nu": 0, "floor": 0.01}

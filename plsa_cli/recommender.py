@@ -17,6 +17,7 @@ from plsa_cli.models.base import Model, Query
 from plsa_cli.progress import log
 
 NEWCOMER = "newcomer"
+_NEIGHBOURS_NAMED = 5
 
 
 def _labels(indices: Array, labels: Any) -> pd.Categorical:
@@ -37,9 +38,12 @@ class Recommender:
         storage.save(self.model, Path(path))
 
     def predict(
-        self, pairs: Source, *, columns: str | None = None, uncertainty: bool = False
+        self, pairs: Source, *, columns: str | None = None, uncertainty: bool = False, explain: bool = False
     ) -> pd.DataFrame:
-        """The columns user, item and prediction, a row for each pair, in their order."""
+        """The columns user, item and prediction, a row for each pair, in their order.
+
+        `uncertainty` adds the column deviation, and `explain` the column neighbours.
+        """
         with cores.capped(self.jobs):
             asked = load_pairs(pairs, columns=columns)
             query = self.model.locate(asked)
@@ -47,11 +51,22 @@ class Recommender:
             frame = asked.to_frame()[["user", "item"]].assign(prediction=self.model.predict(query))
             if uncertainty:
                 frame["deviation"] = self.model.deviation(query)
+            if explain:
+                frame["neighbours"] = self._explanations(query)
         return (
             frame.set_axis(pairs.index)
             if isinstance(pairs, pd.DataFrame) and len(pairs) == len(frame)
             else frame
         )
+
+    def _explanations(self, query: Query) -> list[str]:
+        model = self.model
+        titles = model.titles if model.neighbour_ids is model.item_ids else {}
+        names = [f"{id} {titles.get(id, '')}".rstrip() for id in model.neighbour_ids]
+        return [
+            "; ".join(f"{names[index]}: {term:+.3g}" for index, term in zip(*row, strict=True) if index >= 0)
+            for row in zip(*(part.tolist() for part in model.explain(query, _NEIGHBOURS_NAMED)), strict=True)
+        ]
 
     def _note_unknown(self, query: Query) -> None:
         users, items = self.model.count_unknown(query)

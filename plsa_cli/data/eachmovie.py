@@ -17,7 +17,7 @@ _VOTES = Columns.parse("user,item,rating,-,time,dates=mdy")
 _TRIPLES = Columns.parse("item,user,rating")
 
 
-def read_eachmovie(path: Path, timeless: bool = False) -> Ratings:
+def read_eachmovie(path: Path, timeless: bool = False, cutoff: float = np.inf) -> Ratings:
     """Read the owner's votes, scored 0 to 1, or triples of movie, user and rating."""
 
     def whole_number(text: str) -> str:
@@ -29,6 +29,8 @@ def read_eachmovie(path: Path, timeless: bool = False) -> Ratings:
     with open_table(path, _TRIPLES) as table:
         if table.width < 5:
             return read_ratings(table, _TRIPLES, SCALE, spell=whole_number)
-        votes = read_ratings(table, replace(_VOTES, timeless=timeless), (0, 1), spell=whole_number)
+        votes = read_ratings(
+            table, replace(_VOTES, timeless=timeless), (0, 1), spell=whole_number, cutoff=cutoff
+        )
     # Rounding mends scores stored as single floats, such as 0.60000002.
     return replace(votes, values=np.round(1 + 5 * votes.values, 4), scale=SCALE)

@@ -139,6 +139,7 @@ def read_ratings(
     scale: Scale | None = None,
     default_user: str | None = None,
     spell: Callable[[str], str] = str.strip,
+    cutoff: float = np.inf,
 ) -> Ratings:
     """`spell` gives the one spelling of an id."""
     if default_user is None:
@@ -151,7 +152,7 @@ def read_ratings(
         rows.arrays["user"] = np.zeros_like(rows.arrays["item"])
     _check_ratings(rows, scale, guessed=columns.are_guessed(table))
     _drop_unrated(rows)
-    _drop_repeats(rows)
+    _drop_repeats(rows, cutoff)
     return Ratings(**rows.pair_fields(), values=rows.arrays["rating"], scale=scale).compact()
 
 
@@ -180,12 +181,11 @@ def _drop_unrated(rows: _Rows) -> None:
     rows.keep(rated)
 
 
-def _drop_repeats(rows: _Rows) -> None:
-    earlier = superseded(rows.arrays["user"], rows.arrays["item"], rows.arrays.get("time"))
+def _drop_repeats(rows: _Rows, cutoff: float) -> None:
+    earlier = superseded(rows.arrays["user"], rows.arrays["item"], rows.arrays.get("time"), cutoff)
     if len(earlier):
-        log.warning(
-            f"{rows.table.name}: dropped {_rows(len(earlier))} of repeated pairs; the latest rating wins."
-        )
+        latest_of = "the latest rating" if cutoff == np.inf else "the latest rating before the cut-off"
+        log.warning(f"{rows.table.name}: dropped {_rows(len(earlier))} of repeated pairs; {latest_of} wins.")
         latest = np.ones(len(rows.arrays["item"]), bool)
         latest[earlier] = False
         rows.keep(latest)

@@ -20,8 +20,11 @@ def _repeated_keys(users: Array, items: Array) -> Array:
     return keys[1:][keys[1:] == keys[:-1]]
 
 
-def superseded(users: Array, items: Array, times: Array | None) -> Array:
-    """The rows whose pair is rated again, later or else further down. A row with no time is earliest."""
+def superseded(users: Array, items: Array, times: Array | None, cutoff: float) -> Array:
+    """The rows whose pair is rated again: at a later time, or else further down. No time counts as earliest.
+
+    A rating from the cut-off on never displaces one from before it.
+    """
     repeated = _repeated_keys(users, items)
     if not len(repeated):
         return np.empty(0, np.intp)
@@ -31,6 +34,7 @@ def superseded(users: Array, items: Array, times: Array | None) -> Array:
         involved[start : start + _CHUNK] = repeated[np.searchsorted(repeated[:-1], keys)] == keys
     rows = np.flatnonzero(involved)
     keys = _keys(users[rows], items[rows])
-    order = np.lexsort([keys] if times is None else [np.nan_to_num(times[rows], nan=-np.inf), keys])
+    when = np.zeros(len(rows)) if times is None else np.nan_to_num(times[rows], nan=-np.inf)
+    order = np.lexsort([when, when < cutoff, keys])
     keys = keys[order]
     return rows[order[:-1][keys[:-1] == keys[1:]]]

@@ -35,11 +35,13 @@ def load_ratings(
     scale: Scale | None = None,
     items: str | Path | None = None,
     default_user: str | None = None,
+    cutoff: float = math.inf,
 ) -> Ratings:
     """Read a known set, a simulated one, a file or a frame.
 
     `columns` says which column holds what, `scale` declares the lowest and highest possible rating,
     `items` is a file of titles, and `default_user` owns the ratings of a table with no user column.
+    A repeated pair keeps its latest rating before `cutoff`, if it has one.
     """
     layout = Columns.parse(columns)
     if scale is not None:
@@ -53,12 +55,14 @@ def load_ratings(
     elif isinstance(source, str) and _is_simulated(source):
         ratings = _simulated(source)
     elif isinstance(source, str) and (data_set := _known(source)):
-        ratings = _known_ratings(data_set, source, layout.timeless)
+        ratings = _known_ratings(data_set, source, layout.timeless, cutoff)
     elif _is_eachmovie_file(source) and not (layout.positions or layout.names):
-        ratings = _labelled(read_eachmovie(Path(str(source)).expanduser(), layout.timeless), _EACHMOVIE)
+        ratings = _labelled(
+            read_eachmovie(Path(str(source)).expanduser(), layout.timeless, cutoff), _EACHMOVIE
+        )
     else:
         with open_table(_located(source), layout) as table:
-            ratings = read_ratings(table, layout, scale, default_user)
+            ratings = read_ratings(table, layout, scale, default_user, cutoff=cutoff)
     if layout.timeless:
         ratings = replace(ratings, times=None)
     if scale is not None and scale != ratings.scale:
@@ -151,13 +155,13 @@ def _beside(ratings: Path, file: str) -> Path:
     return (ratings if ratings.is_dir() else ratings.parent) / file
 
 
-def _known_ratings(data_set: DataSet, source: str, timeless: bool) -> Ratings:
+def _known_ratings(data_set: DataSet, source: str, timeless: bool, cutoff: float) -> Ratings:
     path = _known_file(data_set, source)
     if data_set is _EACHMOVIE:
-        ratings = read_eachmovie(path, timeless)
+        ratings = read_eachmovie(path, timeless, cutoff)
     else:
         with open_table(path, Columns()) as table:
-            ratings = read_ratings(table, Columns(), data_set.scale)
+            ratings = read_ratings(table, Columns(), data_set.scale, cutoff=cutoff)
     if data_set.titles and (titles := _beside(path, data_set.titles)).exists():
         ratings = _titled(ratings, titles)
     return _labelled(replace(ratings, name=source), data_set)

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.sources import parse_time
 from plsa_cli.errors import PlsaError
 from plsa_cli.schema import Schema, Seed
 
@@ -42,6 +43,10 @@ class SplitSettings(Schema):
         if self.protocol == "date" and self.cutoff is None:
             raise ValueError("the protocol date needs a cutoff, such as 2002-01-01")
         return self
+
+    @property
+    def cutoff_time(self) -> float:
+        return np.inf if self.cutoff is None else parse_time(self.cutoff)
 
     def in_use(self) -> dict[str, object]:
         return self.model_dump(
@@ -129,14 +134,8 @@ def draw_roles(ratings: Ratings, settings: SplitSettings, index: int, barred: Ar
         case "last-n":
             roles = _last_n(ratings, seed, settings.n)
         case "date":
-            roles = _by_date(ratings, seed, cutoff_time(settings), settings.fraction)
+            roles = _by_date(ratings, seed, settings.cutoff_time, settings.fraction)
     return checked(roles, barred, f"The protocol {settings.protocol} on {ratings.name}")
-
-
-def cutoff_time(settings: SplitSettings) -> float:
-    from plsa_cli.data.sources import parse_time
-
-    return parse_time(str(settings.cutoff))
 
 
 def checked(roles: Array, barred: Array, split: str) -> Array:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -76,7 +77,8 @@ class SqlTable(Table):
         rows = self._count_ids(ids)
         if not rows:
             return Scan(0, {role: [] for role in ids}, iter([]))
-        texts, selected = {}, []
+        texts: dict[str, Any] = {}
+        selected = []
         for role, column in columns.items():
             if role in ids:
                 distinct = f'SELECT "{role}" AS id FROM ids WHERE id IS NOT NULL ORDER BY length(id), id'

@@ -17,8 +17,10 @@ from plsa_cli.experiment.config import Config
 from plsa_cli.progress import log, track
 
 
-def load_dataset(config: Config) -> Ratings:
-    return load_ratings(config.dataset, columns=config.columns, scale=config.scale, items=config.items)
+def load_dataset(config: Config, cutoff: float = np.inf) -> Ratings:
+    return load_ratings(
+        config.dataset, columns=config.columns, scale=config.scale, items=config.items, cutoff=cutoff
+    )
 
 
 def _joined(training: Ratings, test: Ratings) -> Ratings:
@@ -45,7 +47,7 @@ def _mask(rows: Array, size: int) -> Array:
 class Study:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.ratings = load_dataset(config)
+        self.ratings = load_dataset(config, config.split.cutoff_time)
         self._given_test = self._add_test() if config.test is not None else self._find_probe()
         self.seeds = config.split.seeds
         if self._given_test is not None:

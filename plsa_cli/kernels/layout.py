@@ -15,6 +15,31 @@ class Groups(NamedTuple):
     order: Array
 
 
+class Rows(NamedTuple):
+    """A sparse matrix by rows. `values` is empty where only the pattern matters."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+    def transposed(self, width: int) -> "Rows":
+        turned = Rows(
+            offsets(counts_of(self.columns, width)), np.empty_like(self.columns), np.empty_like(self.values)
+        )
+        _turn(self, turned, turned.starts.copy())
+        return turned
+
+
+@kernel
+def _turn(rows: Rows, turned: Rows, ends: Array) -> None:
+    for row in range(len(rows.starts) - 1):
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            place = ends[rows.columns[entry]]
+            ends[rows.columns[entry]], turned.columns[place] = place + 1, row
+            if len(rows.values):
+                turned.values[place] = rows.values[entry]
+
+
 @kernel
 def _count(keys: Array, counts: Array) -> None:
     for key in keys:

@@ -16,7 +16,7 @@ from plsa_cli.kernels.layout import offsets, rows_in
 from plsa_cli.kernels.scoring import best_of_rows
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored, declared
-from plsa_cli.models.table import Table
+from plsa_cli.models.table import NO_TIMES, Table
 from plsa_cli.progress import track
 from plsa_cli.schema import Schema
 
@@ -24,8 +24,6 @@ S = TypeVar("S", bound=Settings)
 
 Ranker = Callable[[Array], Array]
 """Given some users, their scores for every item."""
-
-_SCORES_A_BATCH = 1 << 22
 
 
 class Training(Schema):
@@ -43,11 +41,11 @@ class Training(Schema):
 
 
 class Query(NamedTuple):
-    """Pairs to score, on the model's indices. `times` has no gaps, and is None if training had none."""
+    """Pairs to score, on the model's indices. `times` has no gaps, and is empty if training had none."""
 
     users: Array
     items: Array
-    times: Array | None
+    times: Array
 
 
 class Model(Generic[S]):
@@ -57,6 +55,7 @@ class Model(Generic[S]):
     settings_type: ClassVar[type[Settings]] = Settings
     history_of: ClassVar[str] = ""
     """What `history` holds after each iteration."""
+    scores_a_batch: ClassVar[int] = 1 << 22
 
     user_counts = Stored("users", sums_to="ratings")
     rated_items = Stored("ratings", indexes="items")
@@ -64,6 +63,8 @@ class Model(Generic[S]):
 
     training: Training
     user_ids: Array
+    rater_ids: Array
+    """The users that the model was trained on. They stay when newcomers take their place in `user_ids`."""
     item_ids: Array
     titles: Mapping[str, str]
 
@@ -103,13 +104,20 @@ class Model(Generic[S]):
     def _variance(self, query: Query) -> Array:
         raise PlsaError(f"{self.name} gives no uncertainty. Use bayes-factors, prior-plsa or plsa.")
 
+    def _explain(self, query: Query, most: int) -> tuple[Array, Array]:
+        raise PlsaError(f"{self.name} has no neighbours to name. Use knn, knn-baseline or learned-knn.")
+
+    @property
+    def neighbour_ids(self) -> Array:
+        return self.item_ids
+
     def parts(self) -> Mapping[str, "Model"]:
         """The models inside this one."""
         return {}
 
     def share_with(self, whole: "Model") -> None:
         """As a part of `whole`, take on its ids, its scale and its record of who rated what."""
-        shared = "training", "user_ids", "item_ids", "user_counts", "rated_items", "item_counts"
+        shared = "training", "user_ids", "rater_ids", "item_ids", "user_counts", "rated_items", "item_counts"
         vars(self).update({name: vars(whole)[name] for name in shared if name in vars(whole)})
 
     # Fitting.
@@ -130,12 +138,13 @@ class Model(Generic[S]):
             high=high,
             end_time=None if end_time is None or np.isnan(end_time) else end_time,
         )
-        self.user_ids, self.item_ids = ratings.user_ids, ratings.item_ids
+        self.user_ids = self.rater_ids = ratings.user_ids
+        self.item_ids = ratings.item_ids
         self.titles = {item: ratings.titles[item] for item in self.item_ids if item in ratings.titles}
         self._check_room()
         table = self._table(ratings, ratings.items, validation)
         self.item_counts = table.item_counts
-        self._learn(self._fit, table)
+        self._learn(self._fit, table, np.random.default_rng(seed))
         return self
 
     def for_newcomers(self, ratings: Ratings) -> Self:
@@ -151,7 +160,8 @@ class Model(Generic[S]):
         known = items < len(self.item_ids)
         other = copy.copy(self)
         other.user_ids = ratings.user_ids
-        other._learn(other._fold_in, other._table(ratings.take(known), items[known]))
+        table = other._table(ratings.take(known), items[known])
+        other._learn(other._fold_in, table, np.random.default_rng(self.training.seed))
         return other
 
     def _table(self, ratings: Ratings, items: Array, validation: Array | None = None) -> Table:
@@ -160,15 +170,17 @@ class Model(Generic[S]):
         times = self._query(users, items, ratings.times).times
         return Table(users, items, values.astype(np.float32), times, self.n_users, self.n_items, validation)
 
-    def _learn(self, learn: Callable[[Table, np.random.Generator], None], table: Table) -> None:
+    def _learn(
+        self, learn: Callable[[Table, np.random.Generator], None], table: Table, rng: np.random.Generator
+    ) -> None:
         self._remember(table)
         with cores.occupied():
-            learn(table, np.random.default_rng(self.training.seed))
+            learn(table, rng)
         if fault := self.fault():
             raise FitError(f"Fitting {self.name} failed: {fault}. Try less extreme settings.")
 
     def _remember(self, table: Table) -> None:
-        self.user_counts, self.rated_items = table.user_counts, table.items[table.by_user().order]
+        self.user_counts, self.rated_items = table.user_counts, table.rows(values=False).columns
 
     def _check_times(self, ratings: Ratings) -> None:
         if self.needs_times:
@@ -200,7 +212,7 @@ class Model(Generic[S]):
 
     def _sizes(self) -> dict[str, int]:
         whole_numbers = {key: value for key, value in self.settings if type(value) is int}
-        return whole_numbers | {"one": 1, "two": 2, "users": self.n_users, "items": self.n_items}
+        return whole_numbers | {"one": 1, "two": 2, "three": 3, "users": self.n_users, "items": self.n_items}
 
     def fault(self) -> str | None:
         """What makes the arrays unfit for scoring, if anything."""
@@ -215,7 +227,7 @@ class Model(Generic[S]):
 
     def _query(self, users: Array, items: Array, times: Array | None = None) -> Query:
         if self.training.end_time is None:
-            return Query(users, items, None)
+            return Query(users, items, NO_TIMES)
         now = self.training.end_time + 1
         if times is None:
             return Query(users, items, np.full(len(users), now))
@@ -223,6 +235,11 @@ class Model(Generic[S]):
         return Query(
             users, items, np.where(gaps, now, times) if gaps.any() else np.require(times, None, ["C", "W"])
         )
+
+    def _everyone_now(self, count: int) -> tuple[Array, Array]:
+        """All users or all items, at the time for which items are ranked."""
+        everyone = np.arange(count, dtype=np.int32)
+        return everyone, self._query(everyone, everyone).times
 
     def locate(self, pairs: Pairs | Query) -> Query:
         if isinstance(pairs, Query):
@@ -247,6 +264,11 @@ class Model(Generic[S]):
         with cores.occupied():
             return self.training.spread * np.sqrt(self._variance(self.locate(pairs)), dtype=np.float64)
 
+    def explain(self, pairs: Pairs | Query, most: int) -> tuple[Array, Array]:
+        """The neighbours that move each prediction most (-1 for none), and by how much."""
+        neighbours, terms = self._explain(self.locate(pairs), most)
+        return neighbours, self.training.spread * terms.astype(np.float64)
+
     def top_items(self, users: Array, top: int, min_ratings: int = 1) -> tuple[Array, Array]:
         """Each user's best unrated items and their unclipped scores. Item -1 fills a list that runs out."""
         top, starts = min(top, len(self.item_ids)), offsets(self.user_counts)
@@ -258,7 +280,7 @@ class Model(Generic[S]):
             scores[owners, self.rated_items[rows]] = scores[:, too_rare] = -np.inf
             return best_of_rows(scores, top)
 
-        size = max(_SCORES_A_BATCH // self.n_items, 16)
+        size = max(self.scores_a_batch // self.n_items, 16)
         batches = [users[at : at + size].astype(np.int32) for at in range(0, max(len(users), 1), size)]
         lists = []
         with cores.occupied():

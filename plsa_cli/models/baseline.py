@@ -36,7 +36,7 @@ class BaselineSettings(BiasSettings):
 S = TypeVar("S", bound=BiasSettings)
 
 
-class _Side:
+class BiasFit:
     """The biases of the users, or of the items in a transposed table. Their prior is a line in log(count)."""
 
     def __init__(self, table: Table, shrinkage: float | None, line: Array | None, caution: float = 1) -> None:
@@ -57,7 +57,8 @@ class _Side:
             self.line = np.linalg.solve((trusted * counts) @ self.features.T + np.eye(2), trusted @ sums)
         centres = self.line @ self.features
         caution = np.where(sums > counts * centres, self.caution, 1)
-        totals = np.maximum(counts + self.shrinkage * caution, 1e-9)
+        self.centres, self.shrinkages = centres, self.shrinkage * caution
+        totals = np.maximum(counts + self.shrinkages, 1e-9)
         self.biases = (centres + (sums - counts * centres) / totals).astype(np.float32)
         self.degrees_of_freedom = float((counts / totals).sum())
         if self.learns_shrinkage:
@@ -76,13 +77,13 @@ class Biased(Model[S]):
     user_shrinkage = Stored("one", dtype=np.float64)
     user_line = Stored("two", dtype=np.float64)
 
-    def _fit_biases(self, table: Table) -> None:
+    def _fit_biases(self, table: Table) -> tuple[BiasFit, BiasFit]:
         """Alternating least squares on Σ (r − b_u − b_i)² + λ_u Σ b_u² + λ_i Σ b_i², until no b_u moves."""
         settings = self.settings
         limits = settings if isinstance(settings, BaselineSettings) else BaselineSettings()
         line, caution = (None, _CAUTION) if settings.popularity_prior else (np.zeros(2), 1)
-        users = _Side(table, settings.user_shrinkage, line)
-        items = _Side(table.transposed(), settings.item_shrinkage, line, caution)
+        users = BiasFit(table, settings.user_shrinkage, line)
+        items = BiasFit(table.transposed(), settings.item_shrinkage, line, caution)
         for _ in range(limits.max_iterations):
             before, self.user_shrinkage = users.biases, np.array([users.shrinkage])
             items.solve(users.biases, users.degrees_of_freedom)
@@ -90,11 +91,13 @@ class Biased(Model[S]):
             if np.abs(users.biases - before).max() < limits.tolerance:
                 break
         self.user_biases, self.item_biases, self.user_line = users.biases, items.biases, users.line
+        return users, items
 
-    def _fit_user_biases(self, table: Table) -> None:
-        users = _Side(table, abs(self.user_shrinkage[0]), self.user_line)
+    def _fit_user_biases(self, table: Table) -> BiasFit:
+        users = BiasFit(table, abs(self.user_shrinkage[0]), self.user_line)
         users.solve(self.item_biases)
         self.user_biases = users.biases
+        return users
 
     def _baseline(self, pairs: Query | Table) -> Array:
         biases = self.user_biases[pairs.users]

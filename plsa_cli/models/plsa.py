@@ -196,7 +196,7 @@ class Plsa(MixtureModel[PlsaSettings]):
             self.user_scales,
             self.item_biases,
         )
-        query, lowest, self.history = Query(validation.users, validation.items, None), np.inf, []
+        query, lowest, self.history = Query(validation.users, validation.items, validation.times), np.inf, []
         for objective in mixture.climb(self.settings.max_iterations, self.settings.tolerance):
             self.history.append(objective)
             probe._keep([(mixture.weights, mixture.emissions)])

@@ -28,6 +28,8 @@ class _Header(Schema):
     training: Training
     history: list[float]
     user_ids: list[str] = Field(min_length=1)
+    rater_ids: list[str] | None
+    """Only if they are not the users."""
     item_ids: list[str] = Field(min_length=1)
     titles: dict[str, str]
 
@@ -84,6 +86,7 @@ def save(model: Model, path: Path) -> None:
         training=model.training,
         history=model.history,
         user_ids=list(model.user_ids),
+        rater_ids=None if model.rater_ids is model.user_ids else list(model.rater_ids),
         item_ids=list(model.item_ids),
         titles=dict(model.titles),
     )
@@ -128,6 +131,7 @@ def load(path: Path) -> Model:
         model = create(header.model, header.settings)
         model.training, model.history, model.titles = header.training, header.history, header.titles
         model.user_ids, model.item_ids = np.array(header.user_ids, object), np.array(header.item_ids, object)
+        model.rater_ids = model.user_ids if header.rater_ids is None else np.array(header.rater_ids, object)
         for prefix, part in _walk(model):
             part.share_with(model)
             vars(part).update(

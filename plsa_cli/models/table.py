@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.layout import Groups, counts_of, group
+from plsa_cli.kernels.layout import Rows, counts_of, group
+
+NO_TIMES = np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,8 @@ class Table:
     users: Array
     items: Array
     values: Array
-    times: Array | None
+    times: Array
+    """Empty unless every rating has a time."""
     n_users: int
     n_items: int
     validation: Array | None = None
@@ -37,14 +40,13 @@ class Table:
     def item_counts(self) -> Array:
         return counts_of(self.items, self.n_items)
 
-    def by_user(self) -> Groups:
-        return group(self.users, self.n_users)
-
-    def by_item(self) -> Groups:
-        return group(self.items, self.n_items)
+    def rows(self, values: bool = True) -> Rows:
+        """The ratings, user by user."""
+        starts, order = group(self.users, self.n_users)
+        return Rows(starts, self.items[order], self.values[order if values else order[:0]])
 
     def take(self, rows: Array) -> "Table":
-        times = None if self.times is None else self.times[rows]
+        times = self.times[rows] if len(self.times) else NO_TIMES
         return Table(self.users[rows], self.items[rows], self.values[rows], times, self.n_users, self.n_items)
 
     def with_values(self, values: Array) -> "Table":

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from plsa_cli.experiment.results import Evaluation
 from plsa_cli.experiment.search import Search, Step
 from plsa_cli.reporting.formats import printable
 
@@ -34,6 +35,31 @@ def as_png(axes: Axes) -> bytes:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Glyphs that the font lacks.
         axes.figure.savefig(image, format="png", dpi=130)  # type: ignore[union-attr]
     return image.getvalue()
+
+
+def ladder(evaluation: Evaluation) -> bytes:
+    """Each model's RMSE with its interval, the worst at the top, as the lecture draws it."""
+    results = sorted(evaluation.results, key=lambda result: result.scores["rmse"].mean)
+    axes = new_axes(evaluation.title, "RMSE, with its 95% interval", "", height=1.3 + 0.3 * len(results))
+    for row, score in enumerate(result.scores["rmse"] for result in results):
+        ends = score.interval or (score.mean, score.mean)
+        axes.plot(ends, [row, row], color=INK, linewidth=2)
+        axes.plot(score.mean, row, "o", color=INK, markersize=5)
+        axes.annotate(
+            f"{score.mean:.4f}",
+            (max(ends[1], score.published or 0), row),
+            (7, -3),
+            textcoords="offset points",
+            fontsize=9,
+        )
+        if score.published is not None:
+            axes.plot(score.published, row, "x", color=ACCENT, label="Published")
+    axes.set_yticks(range(len(results)), [plain(result.name)[:40] for result in results])
+    axes.margins(x=0.12, y=0.7 / len(results))
+    axes.grid(axis="y", color="0.92")
+    if marks := axes.get_legend_handles_labels()[0]:
+        axes.legend(handles=marks[:1], frameon=False, loc="lower right")
+    return as_png(axes)
 
 
 def _line_search(name: str, key: str, steps: list[Step]) -> Axes:

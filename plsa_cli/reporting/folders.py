@@ -49,6 +49,9 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     write_text(folder / "table.csv", as_csv(rows))
     if "models" in evaluation.config:
         config_files.write(evaluation.config, folder / "rerun.yaml")
+    from plsa_cli.reporting.figures import ladder
+
+    _write_figures({"ladder": ladder(evaluation)}, folder)
 
 
 def write_tuning(tuning: Tuning, folder: Path) -> None:

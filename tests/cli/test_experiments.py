@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from plsa_cli.models.registry import MODELS
 from tests.samples import SMALL
 
 DEMO = f"configs/demo.yaml --dataset {SMALL} --repeats 3"
@@ -175,3 +176,56 @@ def test_a_mistake_in_a_config_is_named(run, config, cause):
 )
 def test_a_mistake_in_a_command_is_named(run, command, cause):
     assert cause in run(command, code=2).stderr
+
+
+def test_nothing_after_a_cutoff_affects_training(run):
+    ratings = pd.read_csv(run(f"split --dataset {SMALL} --out s --json")["folders"][0] + "/train.csv")
+    early, late = ratings[ratings.time < 1e9], ratings[ratings.time >= 1e9]
+    pd.concat([early, late]).to_csv("plain.csv", index=False)
+    pd.concat([late.assign(rating=9), early.head(99).assign(rating=9, time=2e9), early]).to_csv(
+        "other.csv", index=False
+    )
+    for name in "plain", "other":
+        run(f"split --dataset {name}.csv --protocol date --set split.cutoff=2001-09-09T01:46:40 --out {name}")
+    for part in "train", "validation":
+        assert (
+            Path(f"plain/repeat-01/{part}.csv").read_text() == Path(f"other/repeat-01/{part}.csv").read_text()
+        )
+    assert pairs_in("other/repeat-01/test.csv") == pairs_in("plain/repeat-01/test.csv")
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_can_be_tuned(run, model):
+    tiny = "simulated:users=30,items=20,ratings=250"
+    tuned = run(
+        f"tune --dataset {tiny} --model {model} --set tune.method=optuna --set tune.trials=3 --out t --json"
+    )
+    assert tuned["results"][0]["validation_rmse"] <= tuned["results"][0]["validation_rmse_before"]
+    assert run("train t/tuned.yaml --json")["settings"] == tuned["results"][0]["settings"]
+
+
+def test_the_tuner_passes_over_settings_that_diverge(run):
+    search = "'tune.search={factors: {learning_rate: [0.01, 0.05, 9]}}'"
+    tried = run(f"tune --dataset {SMALL} --model factors --set {search} --json")["results"][0]["tried"]
+    assert {step["settings"]["learning_rate"] for step in tried if step["rmse"] is None} >= {9}
+
+
+def test_the_netflix_config_scores_the_probe(run):
+    Path("combined_data_1.txt").write_text(
+        "".join(
+            f"{movie}:\n"
+            + "".join(f"{user},{1 + user * movie % 5},2005-09-{user:02}\n" for user in range(1, 20))
+            for movie in range(1, 9)
+        )
+    )
+    Path("probe.txt").write_text("1:\n3\n4\n5:\n7\n")
+    printed = run("evaluate netflix --dataset combined_data_1.txt --set probe=probe.txt --json")
+    assert (printed["data"]["test_ratings"], printed["results"][-1]["name"]) == (3, "blend")
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "tune"])
+def test_a_time_model_on_ratings_without_times_says_so(run, command):
+    assert (
+        "has no times"
+        in run(f"{command} --dataset {SMALL} --columns time=none --model time-factors", code=2).stderr
+    )

@@ -47,7 +47,7 @@ def test_recommend_leaves_out_what_was_rated_and_keeps_titles_as_text(run, train
 def test_recommend_serves_a_newcomer(run, trained):
     Path("new.csv").write_text("item,rating\nc,5\nunknown,1\n")
     result = run("recommend m.plsa --ratings new.csv")
-    assert [row[2] for row in rows(result)] == ["a", "d", "b"]
+    assert {row[2]: row[3] for row in rows(result)} == pytest.approx({"a": 3, "d": 3, "b": 1.5})
     assert "1 ratings in new.csv are of unknown items" in result.stderr
 
 
@@ -91,3 +91,14 @@ def test_bad_ratings_exit_with_2(run, content, flags, cause):
     Path("bad.csv").write_text(content)
     assert cause in run(f"train --dataset bad.csv {flags}", code=2).stderr
     assert not Path("model.plsa").exists()
+
+
+def test_explain_names_the_neighbours(run, trained):
+    Path("alike.csv").write_text("user,item,rating\n1,a,5\n1,b,5\n2,a,1\n2,b,1\n3,a,1\n3,c,5\n")
+    Path("pairs.csv").write_text("user,item\n3,b\nnew,b\n")
+    run("train --dataset alike.csv --items items.csv --model knn-baseline --out knn.plsa")
+    explained = [
+        row["neighbours"] for row in run("predict knn.plsa pairs.csv --explain --json")["predictions"]
+    ]
+    assert [text.split(": -")[0] for text in explained] == ["a Alpha, The", ""]
+    assert "no neighbours" in run("predict m.plsa pairs.csv --explain", code=2).stderr

@@ -15,6 +15,8 @@ from tests.samples import ratings_of, reference_split, simulated
 
 VARIANTS = {name: (name, {}) for name in MODELS} | {
     "paper": ("prior-plsa", {"preset": "paper", "states": 5}),
+    "knn over users": ("knn-baseline", {"over": "users", "similarity": "pearson"}),
+    "svd and gd": ("biased-factors", {"start": "svd", "method": "gd", "factors": 5}),
     "free": ("prior-plsa", {"prediction": "free"}),
     "multinomial": ("prior-plsa", {"emission": "multinomial", "states": 4}),
 }

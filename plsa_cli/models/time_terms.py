@@ -1,0 +1,48 @@
+"""How models see time: slots such as (user, day), and a user's drift."""
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import DAY
+from plsa_cli.kernels.layout import sums_of
+from plsa_cli.models.table import Table
+
+TEN_WEEKS = 70 * DAY
+_PERIOD_BITS = 38
+
+
+def slot_keys(owners: Array, times: Array, seconds: float) -> Array:
+    """One number for each owner and period of this many seconds. It sorts by owner, then by time."""
+    middle = 1 << _PERIOD_BITS - 1
+    keys = np.floor(times / seconds).clip(-middle, middle - 1).astype(np.int64)
+    keys += (owners.astype(np.int64) << _PERIOD_BITS) + middle
+    return keys
+
+
+def slots_of(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys, sorted, and each key's place among them."""
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, places.astype(np.int32)
+
+
+def look_up(known_keys: Array, effects: Array, keys: Array, otherwise: float = 0) -> Array:
+    if not len(known_keys):
+        return np.full(len(keys), otherwise, np.float32)
+    places = np.searchsorted(known_keys[:-1], keys)
+    return np.where(known_keys[places] == keys, effects[places], np.float32(otherwise))
+
+
+def user_periods(table: Table) -> Array:
+    """Each user's first, mean and last time."""
+    means = sums_of(table.users, table.times, table.n_users) / np.maximum(table.user_counts, 1)
+    firsts, lasts = means.copy(), means.copy()
+    np.minimum.at(firsts, table.users, table.times)
+    np.maximum.at(lasts, table.users, table.times)
+    return np.stack([firsts, means, lasts], axis=1)
+
+
+def drifts(periods: Array, users: Array, times: Array) -> Array:
+    """sign(t − t̄) · |t − t̄|^0.4, in years. It levels off before the user's first rating and after the last."""
+    firsts, means, lasts = periods.T
+    years = ((times.clip(firsts[users], lasts[users]) - means[users]) / (365 * DAY)).astype(np.float32)
+    return np.sign(years) * np.abs(years) ** np.float32(0.4)
