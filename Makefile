@@ -9,7 +9,7 @@ ifneq ($(wildcard ../shared/data),)
 export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install test lint reproduce demo ladder agreement
+.PHONY: install test lint reproduce demo ladder record agreement
 
 install: $(INSTALLED)
 
@@ -35,6 +35,9 @@ reproduce: install
 ladder: install
 	$(PLSA) evaluate configs/ladder.yaml
 	$(PLSA) evaluate configs/ladder.yaml --protocol last-n --out results/ladder-last-n
+
+record: install
+	$(PLSA) evaluate configs/record.yaml
 
 $(PEERS): benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers

@@ -17,3 +17,4 @@ models:
   - implicit-factors
   - time-factors
   - blend
+  - bayes-factors

@@ -18,6 +18,7 @@ models:
   - implicit-factors
   - time-factors
   - blend
+  - bayes-factors
 published:
   global-mean: {rmse: 1.1296}
   user-mean: {rmse: 1.0651}

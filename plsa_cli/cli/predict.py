@@ -11,6 +11,7 @@ from plsa_cli.cli import options, output
 @click.argument("model", type=click.Path())
 @click.argument("pairs", type=click.Path())
 @click.option("--explain", is_flag=True, help="Name the neighbours that move each prediction most.")
+@click.option("--uncertainty", is_flag=True, help="Add each prediction's standard deviation.")
 @options.columns
 @click.option("--out", type=click.Path(path_type=Path), help="Write the CSV to this file.")
 @options.jobs

@@ -6,6 +6,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels import simd
 from plsa_cli.kernels.jit import kernel
 from plsa_cli.kernels.layout import Rows
+from plsa_cli.kernels.normal import fill_normal
 from plsa_cli.kernels.schedule import Queue, claimed, share
 from plsa_cli.kernels.simd import LANES, add_to, fma, load, splat, store
 
@@ -50,11 +51,12 @@ def _sweep(
     weights: Array,
     masses: Array,
     penalties: Array,
-    noise: Array,
+    seed: int,
     residuals: Array,
     vectors: Array,
     pulls: Array,
     shares: Array,
+    noise: Array,
 ) -> None:
     for chunk in claimed(queue, vectors.shape[1] // LANES, 1):
         at = chunk * LANES
@@ -71,8 +73,9 @@ def _sweep(
                 even += load(pulls, (users[-1], 0))
             old, precision = load(vectors, (item, at)), load(penalties, at) + masses[item]
             new = fma(masses[item], old, even + odd) / precision
-            if len(noise):
-                new += load(noise, (item, at)) / simd.sqrt(precision)
+            if seed:
+                fill_normal(noise, LANES, seed + item * vectors.shape[1] + at)
+                new += load(noise, 0) / simd.sqrt(precision)
             store(vectors, (item, at), new)
             for user in users:
                 add_to(pulls, (user, 0), (old - new) * shares[np.uint32(user)])
@@ -86,15 +89,19 @@ def sweep_implicit(
     weights: Array,
     masses: Array,
     penalties: Array,
-    noise: Array,
+    seed: int,
     residuals: Array,
     vectors: Array,
 ) -> None:
     """Solve for each y_j in turn in Σ_u w_u ‖residual_u‖² + Σ_j Σ_f penalty_f y_jf², and update the residuals.
 
-    With standard normal `noise`, each y_j is drawn from its conditional instead. The dimensions do not
+    With a seed other than 0, each y_j is drawn from its conditional instead. The dimensions do not
     interact, so threads take 16 each.
     """
     scales = (np.maximum(counts, 1) ** -0.5).astype(np.float32)
-    arguments = raters, scales, weights, masses, penalties, noise, residuals, vectors
-    share(_sweep, *arguments, scratch=lambda: (simd.zeros(len(residuals), LANES), np.empty_like(scales)))
+    arguments = raters, scales, weights, masses, penalties, seed, residuals, vectors
+    share(
+        _sweep,
+        *arguments,
+        scratch=lambda: (simd.zeros(len(residuals), LANES), np.empty_like(scales), simd.zeros(LANES)),
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plsa_cli.arrays import Array
 from plsa_cli.kernels.jit import inline
 
 
@@ -12,3 +13,12 @@ def mixed_bits(counter: int) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def fill_uniform(numbers: Array, count: int, counter: int) -> None:
+    """Numbers strictly between 0 and 1."""
+    for at in range(count):
+        numbers[at] = (
+            np.float32(np.int32(mixed_bits(counter + at) >> np.uint64(41))) + np.float32(0.5)
+        ) * np.float32(2**-23)

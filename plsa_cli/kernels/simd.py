@@ -183,6 +183,24 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring array[index] into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, number = (
+            builder.bitcast(address(context, builder, signature, args), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [pointer, *map(number, (0, 2, 1))],
+        )
+
+    return types.void(array, index), generate
+
+
+@intrinsic
 def totals(_: Any, array: Any, index: Any) -> Any:
     """Lane r is the total of the r-th of the 16 vectors from array[index] on: 15 additions, not 64."""
 

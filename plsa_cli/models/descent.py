@@ -74,7 +74,7 @@ class ImplicitTerm:
             self.weights,
             self.masses,
             self.penalties,
-            NO_ROWS,
+            0,
             anchors,
             self.vectors,
         )

@@ -9,6 +9,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels import em, simd
 from plsa_cli.kernels.layout import counts_of
 from plsa_cli.models.means import item_means
+from plsa_cli.models.ordinal import nearest_levels
 from plsa_cli.models.plsa_settings import MixtureSettings
 from plsa_cli.models.table import Table
 
@@ -44,7 +45,7 @@ class Observations:
         self.centres = item_means(table, settings.q).astype(np.float32) * (not settings.on_baseline)
         emitters, n_emitters = table.items, table.n_items
         if levels is not None:
-            nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, table.values).astype(np.int32)
+            nearest = nearest_levels(levels, table.values)
             emitters, n_emitters = table.items * np.int32(len(levels)) + nearest, n_emitters * len(levels)
             counts = counts_of(emitters, n_emitters).reshape(table.n_items, -1)
             self.histograms = _shares(counts + settings.q * _shares(counts.sum(0), 0), 1)[:, :, None]

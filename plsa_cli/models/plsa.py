@@ -1,6 +1,7 @@
 """pLSA for ratings: a user is a mixture of latent states, and a state has an opinion of each item."""
 
-from typing import TypeVar
+import copy
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.base import Query, Ranker, product_ranker
 from plsa_cli.models.baseline import Biased, bias_ranker
+from plsa_cli.models.calibration import UNCALIBRATED, calibrate, variance_features
 from plsa_cli.models.means import user_means
 from plsa_cli.models.mixture import Emissions, Mixture, Observations
 from plsa_cli.models.plsa_settings import MixtureSettings, PlsaSettings, PriorPlsaSettings
@@ -19,6 +21,7 @@ from plsa_cli.progress import track
 S = TypeVar("S", bound=MixtureSettings)
 
 _MOST_LEVELS = 32
+_MOST_CALIBRATED = 50_000
 _FOLD_IN_ITERATIONS = 50
 
 
@@ -32,6 +35,7 @@ class MixtureModel(Biased[S]):
     state_weights = Stored("users", "restarts", "states", positive=True)
     item_means = Stored("items", "restarts", "states")
     item_variances = Stored("items", "restarts", "states", positive=True)
+    variance_weights = Stored("variance features")
     choices = Stored("items", "restarts", "states", positive=True, when=lambda model: model.is_free)
     levels = Stored("levels", when=lambda model: model.is_multinomial)
     level_probabilities = Stored(
@@ -50,7 +54,29 @@ class MixtureModel(Biased[S]):
     def ranks_by_rating(self) -> bool:
         return not self.is_free
 
+    def _sizes(self) -> dict[str, int]:
+        return super()._sizes() | {"variance features": len(UNCALIBRATED)}
+
+    def _single_restart(self) -> Self:
+        single = type(self)(self.settings.model_copy(update={"restarts": 1}))
+        single.share_with(self)
+        return single
+
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
+        self.variance_weights = (
+            self._calibration(table, *rng.spawn(1)) if self.settings.calibrate else UNCALIBRATED
+        )
+        self._fit_mixtures(table, rng)
+
+    def _calibration(self, table: Table, rng: np.random.Generator) -> Array:
+        probe, (training, held_out) = self._single_restart(), table.hold_out(rng)
+        probe.user_counts, probe.item_counts = training.user_counts, training.item_counts
+        probe._fit_mixtures(training, rng)
+        held_out = held_out.take(rng.permutation(len(held_out))[:_MOST_CALIBRATED])
+        query = Query(held_out.users, held_out.items, held_out.times)
+        return calibrate(probe._variance_features(query), probe._score(query) - held_out.values)
+
+    def _fit_mixtures(self, table: Table, rng: np.random.Generator) -> None:
         self._find_levels(table)
         data = self._observe(table)
         self._keep([self._climb(Mixture.at_random(self.settings, data, rng)) for _ in self._restarts()])
@@ -136,10 +162,14 @@ class MixtureModel(Biased[S]):
     def _score(self, query: Query) -> Array:
         return self._baseline(query) + self.user_scales[query.users] * self._expect(query, self.item_means)
 
-    def _variance(self, query: Query) -> Array:
+    def _variance_features(self, query: Query) -> Array:
         squares = self._expect(query, self.item_variances + self.item_means**2)
         spread = np.maximum(squares - self._expect(query, self.item_means) ** 2, 1e-6)
-        return self.user_scales[query.users] ** 2 * spread
+        support = self.user_counts[query.users], self.item_counts[query.items]
+        return variance_features(spread, self.user_scales[query.users], *support)
+
+    def _variance(self, query: Query) -> Array:
+        return np.exp(self._variance_features(query) @ self.variance_weights)
 
     def _ranker(self) -> Ranker:
         weights = self.state_weights / self.settings.restarts
@@ -175,9 +205,9 @@ class Plsa(MixtureModel[PlsaSettings]):
     name = "plsa"
     settings_type = PlsaSettings
 
-    def _fit(self, table: Table, rng: np.random.Generator) -> None:
+    def _fit_mixtures(self, table: Table, rng: np.random.Generator) -> None:
         if not self.settings.early_stopping:
-            return super()._fit(table, rng)
+            return super()._fit_mixtures(table, rng)
         training, validation = table.hold_out(rng)
         self._find_levels(table)
         data = self._observe(training)
@@ -189,22 +219,24 @@ class Plsa(MixtureModel[PlsaSettings]):
         return self._keep([self._iterate_once(Mixture(self.settings, data, *fit)) for fit in stopped])
 
     def _stop_early(self, mixture: Mixture, validation: Table) -> tuple[Array, Emissions]:
-        """Iterate until the error on the validation ratings rises."""
-        probe = Plsa(self.settings.model_copy(update={"restarts": 1}))
+        """Iterate until the validation error has risen, and stayed up for `patience` iterations."""
+        probe, query = self._single_restart(), Query(validation.users, validation.items, validation.times)
         probe.user_biases, probe.user_scales, probe.item_biases = (
             self.user_biases,
             self.user_scales,
             self.item_biases,
         )
-        query, lowest, self.history = Query(validation.users, validation.items, validation.times), np.inf, []
+        lowest, since_lowest, self.history = np.inf, 0, []
         for objective in mixture.climb(self.settings.max_iterations, self.settings.tolerance):
             self.history.append(objective)
             probe._keep([(mixture.weights, mixture.emissions)])
             error = np.square(probe._score(query) - validation.values).sum(dtype=float)
-            if error > lowest:
+            lowest, since_lowest = (error, 0) if error <= lowest else (lowest, since_lowest + 1)
+            if since_lowest <= 1:
+                stopped = copy.deepcopy((mixture.weights, mixture.emissions))
+            if since_lowest == self.settings.patience:
                 break
-            lowest = error
-        return mixture.weights, mixture.emissions
+        return stopped
 
     @staticmethod
     def _iterate_once(mixture: Mixture) -> tuple[Array, Emissions]:

@@ -15,6 +15,7 @@ _PAPER = {
     "emission": "gaussian",
     "prediction": "forced",
     "restarts": 1,
+    "calibrate": False,
     "variance_floor": 0.01,
     "max_iterations": 500,
     "tolerance": 1e-5,
@@ -29,6 +30,8 @@ class MixtureSettings(BiasSettings):
     emission: Literal["gaussian", "multinomial"] = "gaussian"
     prediction: Literal["forced", "free"] = "forced"
     restarts: int = Field(4, ge=1, le=256)
+    calibrate: bool = True
+    """Make one more fit, without some ratings, to learn how far the model's variances can be trusted."""
     variance_floor: float = Field(0.01, ge=1e-6, le=100)
     max_iterations: Iterations = 100
     tolerance: Amount = 1e-5
@@ -42,10 +45,12 @@ class MixtureSettings(BiasSettings):
 
 
 class PlsaSettings(MixtureSettings):
-    presets = {"paper": {**_PAPER, "early_stopping": True}}
+    presets = {"paper": {**_PAPER, "early_stopping": True, "patience": 1}}
     space = {"states": (2, 4, 8, 16, 32), "max_iterations": (10, 30, 100, 300), "early_stopping": (False,)}
 
+    states: int = Field(4, ge=1, le=1024)
     early_stopping: bool = True
+    patience: Iterations = 30
 
     def search_space(self) -> SearchSpace:
         """The paper tunes nothing in Hofmann's model."""

@@ -26,6 +26,7 @@ MODELS = {
     "implicit-factors": "factors:ImplicitFactors",
     "time-factors": "factors:TimeFactors",
     "blend": "blend:Blend",
+    "bayes-factors": "bayes:BayesFactors",
     "plsa": "plsa:Plsa",
     "prior-plsa": "plsa:PriorPlsa",
 }

@@ -220,7 +220,7 @@ def test_the_netflix_config_scores_the_probe(run):
     )
     Path("probe.txt").write_text("1:\n3\n4\n5:\n7\n")
     printed = run("evaluate netflix --dataset combined_data_1.txt --set probe=probe.txt --json")
-    assert (printed["data"]["test_ratings"], printed["results"][-1]["name"]) == (3, "blend")
+    assert (printed["data"]["test_ratings"], printed["results"][-1]["name"]) == (3, "bayes-factors")
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "tune"])

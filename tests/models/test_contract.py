@@ -17,6 +17,10 @@ VARIANTS = {name: (name, {}) for name in MODELS} | {
     "paper": ("prior-plsa", {"preset": "paper", "states": 5}),
     "knn over users": ("knn-baseline", {"over": "users", "similarity": "pearson"}),
     "svd and gd": ("biased-factors", {"start": "svd", "method": "gd", "factors": 5}),
+    "gaussian bayes": (
+        "bayes-factors",
+        {"likelihood": "gaussian", "time": "none", "factors": 4, "chains": 2},
+    ),
     "free": ("prior-plsa", {"prediction": "free"}),
     "multinomial": ("prior-plsa", {"emission": "multinomial", "states": 4}),
 }

@@ -102,6 +102,17 @@ def test_multinomial_emission_refuses_continuous_ratings():
         create("prior-plsa", {"emission": "multinomial"}).fit(simulated(step=0))
 
 
+@pytest.mark.parametrize("name", ["plsa", "prior-plsa", "bayes-factors"])
+@pytest.mark.parametrize("dataset", ["movielens", "ml-latest-small", "movietweetings"])
+def test_uncertainty_is_calibrated(real_data, name, dataset):
+    training, test = reference_split(real_data(dataset))
+    model = create(name).fit(training)
+    errors, deviations = model.predict(test) - test.values, model.deviation(test)
+    assert 0.9 < np.mean((errors / deviations) ** 2) < 1.1
+    fifths = [np.mean(errors[rows] ** 2) for rows in np.array_split(np.argsort(deviations), 5)]
+    assert fifths == sorted(fifths)
+
+
 def test_restarts_are_averaged():
     assert held_out_rmse("prior-plsa", simulated(), restarts=8) < held_out_rmse(
         "prior-plsa", simulated(), restarts=1

@@ -1,0 +1,90 @@
+"""The accuracy of `bayes-factors` and of the record set-up, on real ratings."""
+
+import copy
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import plsa_cli as plsa
+from benchmarks.common import write_reference_split
+from plsa_cli.data.ratings import DAY
+from plsa_cli.data.sources import load_ratings
+from plsa_cli.evaluation.accuracy import rmse
+from plsa_cli.models import bayes
+from plsa_cli.models.averaging import Posterior
+from plsa_cli.reporting.tables import span
+
+DEFAULTS = {"models": ["bayes-factors"]}
+
+
+def rows(movielens):
+    by_day, timeless = replace(movielens, times=movielens.times // DAY * DAY), replace(movielens, times=None)
+    yield "record, full times", {"config": "record"}
+    yield "record, times by the day", {"config": "record", "dataset": by_day}
+    for name, ratings in ("full times", movielens), ("times by the day", by_day), ("no times", timeless):
+        yield f"defaults, {name}", DEFAULTS | {"dataset": ratings}
+    yield (
+        "defaults, leave-one-out",
+        DEFAULTS | {"dataset": movielens, "protocol": "leave-one-out", "repeats": 5},
+    )
+    yield "defaults, ml-100k u1", DEFAULTS | {"dataset": "ml-100k/u1.base", "test": "ml-100k/u1.test"}
+    for name in "ml-latest-small", "movietweetings":
+        yield f"defaults, {name}", DEFAULTS | {"dataset": name}
+    fresh = {"seed": 100, "repeats": 3}
+    yield "defaults, times by the day, fresh seeds", DEFAULTS | fresh | {"dataset": by_day}
+    yield "defaults, full times, fresh seeds", DEFAULTS | fresh | {"dataset": movielens}
+    if "--all" in sys.argv:
+        yield "record, times by the day, fresh seeds", fresh | {"config": "record", "dataset": by_day}
+
+
+def fit_keeping_every_sweep(training, test):
+    """A default model, and the mean over its kept sweeps of each sweep's own predictions."""
+    model, designs, predictions = bayes.BayesFactors(bayes.BayesSettings()), [], []
+    arrange, add = bayes.Design, Posterior.add
+
+    def add_and_predict(posterior, chain):
+        add(posterior, chain)
+        alone, single = Posterior(chain, rank=1024), copy.copy(model)
+        add(alone, chain)
+        alone.close_window(chain)
+        single._keep(designs[0], chain, alone)
+        predictions.append(single._on_scale(single._score(single.locate(test))))
+
+    with (
+        mock.patch.object(bayes, "Design", lambda *given: designs.append(arrange(*given)) or designs[0]),
+        mock.patch.object(Posterior, "add", add_and_predict),
+    ):
+        model.fit(training)
+    return model, np.mean(predictions, axis=0).clip(*training.bounds)
+
+
+def report_on_the_default_model():
+    with tempfile.TemporaryDirectory() as folder:
+        training, test = write_reference_split("movielens", folder)
+        model, every_sweep = fit_keeping_every_sweep(training, test)
+        plsa.Recommender(model).save(Path(folder, "model"))
+        megabytes = Path(folder, "model").stat().st_size / 1e6
+    errors, deviations = model.predict(test) - test.values, model.deviation(test)
+    print(
+        f"file {megabytes:.1f} MB; RMSE {rmse(errors):.4f}, or {rmse(every_sweep - test.values):.4f} with every sweep"
+    )
+    print(f"asked with no time: RMSE {rmse(model.predict(replace(test, times=None)) - test.values):.4f}")
+    fifths = " ".join(f"{rmse(errors[rows]):.3f}" for rows in np.array_split(np.argsort(deviations), 5))
+    print(
+        f"mean (error / deviation)² {np.mean((errors / deviations) ** 2):.3f}; RMSE by fifth of deviation {fifths}"
+    )
+
+
+if __name__ == "__main__":
+    report_on_the_default_model()
+    for label, options in rows(load_ratings("movielens")):
+        (result,) = plsa.evaluate(**options).results
+        score = result.scores["rmse"]
+        print(
+            f"{label}: {score.mean:.4f} ({span(score.interval)}), {result.fit_seconds:.0f} s a fit",
+            flush=True,
+        )

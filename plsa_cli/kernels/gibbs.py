@@ -1,0 +1,287 @@
+"""Gibbs draws for every row of one side of a factor model: the users, or the items.
+
+A row is a bias followed by factors. Each draw is made as a change to the current value, from the
+residuals of the row's ratings, and the residuals are then brought up to date.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.kernels import normal, simd
+from plsa_cli.kernels.jit import kernel
+from plsa_cli.kernels.linear import add_gram, draw_gaussian
+from plsa_cli.kernels.random import fill_uniform
+from plsa_cli.kernels.schedule import Queue, claimed, share
+from plsa_cli.kernels.simd import LANES, add_to, fma, load, prefetch, splat, store
+
+_BATCH = 64
+
+
+class Layout(NamedTuple):
+    """A side's ratings, row by row. `origins` says where each stands among the other side's."""
+
+    starts: Array
+    others: Array
+    origins: Array
+    part_starts: Array
+
+
+class Given(NamedTuple):
+    """All that a side's draws are conditioned on. A rating's precision is own precision × other weight."""
+
+    residuals: Array
+    features: Array
+    other_weights: Array
+    own_precisions: Array
+    prior_means: Array
+    prior_precision: Array
+    size: int
+    relaxation: float
+    seed: int
+
+
+class Effects(NamedTuple):
+    """Groups of scalars. In each group a rating has one slot, and a slot belongs to one row.
+
+    If there are covariates, they multiply the first group.
+    """
+
+    slots: Array
+    first_slots: Array
+    values: Array
+    precisions: Array
+    covariates: Array
+
+
+class Ordinal(NamedTuple):
+    """A rating of level k is a latent value between its row's cuts k and k + 1. Empty for plain ratings."""
+
+    levels: Array
+    latents: Array
+    cuts: Array
+    cut_scores: Array
+    """For each row, the log likelihood's slope along each cut, and the sum of the squares of its terms."""
+
+
+NOT_ORDINAL = Ordinal(np.zeros(0, np.uint8), *(np.zeros((0,) * axes, np.float32) for axes in (1, 2, 3)))
+
+
+class Scratch(NamedTuple):
+    residuals: Array
+    weights: Array
+    noise: Array
+    first: Array
+    second: Array
+    batch: Array
+    products: Array
+    precision: Array
+    pull: Array
+    pivots: Array
+    change: Array
+
+
+@kernel
+def _draw_latents(ordinal: Ordinal, row: int, start: int, count: int, given: Given, scratch: Scratch) -> None:
+    levels, latents, cuts = ordinal.levels[start:], ordinal.latents[start:], ordinal.cuts[row]
+    lows, highs = scratch.first, scratch.second
+    for at in range(count):
+        mean = latents[at] - scratch.residuals[at]
+        lows[at], highs[at], latents[at] = cuts[levels[at]] - mean, cuts[levels[at] + 1] - mean, mean
+    fill_uniform(scratch.noise, count, given.seed + start)
+    for at in range(0, count, LANES):
+        sharpness = simd.sqrt(load(scratch.weights, at) * given.own_precisions[row])
+        low, high = load(lows, at) * sharpness, load(highs, at) * sharpness
+        drawn, mass = normal.truncated(low, high, load(scratch.noise, at))
+        store(scratch.residuals, at, drawn / sharpness)
+        scale = sharpness / simd.maximum(mass, 1e-6)
+        store(lows, at, normal.density(low) * scale)
+        store(highs, at, normal.density(high) * scale)
+    for at in range(count):
+        latents[at] += scratch.residuals[at]
+    scores = ordinal.cut_scores[row]
+    scores[:] = 0
+    for at in range(count):
+        scores[0, levels[at]] -= lows[at]
+        scores[1, levels[at]] += lows[at] ** 2
+        scores[0, levels[at] + 1] += highs[at]
+        scores[1, levels[at] + 1] += highs[at] ** 2
+
+
+@kernel
+def _draw_vector(vector: Array, row: int, others: Array, given: Given, scratch: Scratch) -> None:
+    """Bayesian linear regression of the row's ratings on the other side's features."""
+    precision, pull, batch, size, width = (
+        scratch.precision,
+        scratch.pull,
+        scratch.batch,
+        given.size,
+        len(vector),
+    )
+    for at in range(0, width, LANES):
+        towards_prior = splat(0)
+        for k in range(size):
+            prior_row = load(given.prior_precision, (k, at))
+            store(precision, (k, at), prior_row)
+            towards_prior = fma(given.prior_means[row, k] - vector[k], prior_row, towards_prior)
+        store(pull, at, towards_prior)
+
+    roots, pulls = scratch.first, scratch.second
+    for at in range(0, len(others), LANES):
+        weights = load(scratch.weights, at) * given.own_precisions[row]
+        store(roots, at, simd.sqrt(weights))
+        store(pulls, at, weights * load(scratch.residuals, at))
+    for first in range(0, len(others), _BATCH):
+        first, count = max(first, 0), min(_BATCH, len(others) - first)
+        for at in range(0, width, LANES):
+            towards_ratings = splat(0)
+            for entry in range(count):
+                features = load(given.features, (others[first + entry], at))
+                store(batch, (entry, at), features * roots[first + entry])
+                towards_ratings = fma(pulls[first + entry], features, towards_ratings)
+            add_to(pull, at, towards_ratings)
+        for other in others[first + _BATCH : first + 2 * _BATCH]:
+            for at in range(0, width, LANES):
+                prefetch(given.features, (other, at))
+        add_gram(batch, count, size, precision)
+
+    # Adler's over-relaxation: overshooting the conditional mean, with less noise, keeps the distribution.
+    normal.fill_normal(scratch.noise, size, given.seed + (1 << 40) + row * size)
+    for at in range(0, width, LANES):
+        store(pull, at, load(pull, at) * (1 + given.relaxation))
+        store(scratch.noise, at, load(scratch.noise, at) * np.sqrt(1 - given.relaxation**2))
+    draw_gaussian(precision, pull, scratch.noise, size, scratch.pivots, scratch.change)
+    for at in range(0, width, LANES):
+        add_to(vector, at, load(scratch.change, at))
+
+    for first in range(0, len(others), LANES):
+        first = max(first, 0)
+        for entry in range(min(LANES, len(others) - first)):
+            product = splat(0)
+            for at in range(0, width, LANES):
+                product = fma(
+                    load(given.features, (others[first + entry], at)), load(scratch.change, at), product
+                )
+            store(scratch.products, (entry, 0), product)
+        store(
+            scratch.residuals, first, load(scratch.residuals, first) - simd.totals(scratch.products, (0, 0))
+        )
+
+
+@kernel
+def _draw_effects(effects: Effects, row: int, start: int, count: int, given: Given, scratch: Scratch) -> None:
+    residuals, weights, masses, pulls = scratch.residuals, scratch.weights, scratch.first, scratch.second
+    for group in range(len(effects.precisions)):
+        first = effects.first_slots[group, row]
+        values = effects.values[first : effects.first_slots[group, row + 1]]
+        slots, covariates = effects.slots[group, start:], effects.covariates[start:]
+        scaled, prior = group == 0 and len(covariates) > 0, effects.precisions[group]
+        for slot in range(len(values)):
+            masses[slot] = pulls[slot] = 0
+        for at in range(count):
+            x = covariates[at] if scaled else np.float32(1)
+            masses[np.uint32(slots[at])] += weights[at] * x * x
+            pulls[np.uint32(slots[at])] += weights[at] * x * residuals[at]
+        normal.fill_normal(scratch.noise, len(values), given.seed + (2 << 40) + first)
+        own, relaxation = given.own_precisions[row], np.float32(given.relaxation)
+        for slot in range(len(values)):
+            variance = np.float32(1) / (prior + own * masses[slot])
+            towards_mean = (own * pulls[slot] - prior * values[slot]) * variance
+            jitter = scratch.noise[slot] * np.sqrt(variance * (np.float32(1) - relaxation * relaxation))
+            pulls[slot] = towards_mean + relaxation * towards_mean + jitter
+            values[slot] += pulls[slot]
+        for at in range(count):
+            residuals[at] -= pulls[np.uint32(slots[at])] * (covariates[at] if scaled else np.float32(1))
+
+
+@kernel
+def _draw_side(
+    queue: Queue,
+    layout: Layout,
+    given: Given,
+    effects: Effects,
+    ordinal: Ordinal,
+    vectors: Array,
+    residuals: Array,
+    squares: Array,
+    scratch: Scratch,
+) -> None:
+    for part in claimed(queue, len(layout.part_starts) - 1, 1):
+        for row in range(layout.part_starts[part], layout.part_starts[part + 1]):
+            start, end = layout.starts[row], layout.starts[row + 1]
+            others, origins, count = layout.others[start:end], layout.origins[start:end], end - start
+            for at in range(count):
+                scratch.residuals[at] = given.residuals[np.uint32(origins[at])]
+                scratch.weights[at] = given.other_weights[np.uint32(others[at])]
+            # Lanes past the row's end are computed on, and then ignored.
+            for padding, value in (
+                (scratch.residuals, 0),
+                (scratch.weights, 1),
+                (scratch.first, 0),
+                (scratch.second, 0),
+            ):
+                store(padding, count, value)
+            if len(ordinal.levels):
+                _draw_latents(ordinal, row, start, count, given, scratch)
+            _draw_vector(vectors[row], row, others, given, scratch)
+            _draw_effects(effects, row, start, count, given, scratch)
+
+            weighted_squares = splat(0)
+            for at in range(0, count, LANES):
+                residual = simd.first_lanes(count - at, load(scratch.residuals, at), 0.0)
+                weighted_squares = fma(residual * residual, load(scratch.weights, at), weighted_squares)
+            squares[row], kept = simd.total(weighted_squares), residuals[start:end]
+            for at in range(count):
+                kept[at] = scratch.residuals[at]
+
+
+def layout_of(starts: Array, others: Array, origins: Array) -> Layout:
+    """Parts of about equal work. Solving for a row costs as much as some 60 ratings."""
+    work = starts + 60 * np.arange(len(starts))
+    part_starts = np.unique(np.searchsorted(work, np.linspace(0, work[-1], 2 + work[-1] // 8192)))
+    return Layout(starts, others, origins, part_starts)
+
+
+def draw_side(
+    layout: Layout, given: Given, effects: Effects, ordinal: Ordinal, vectors: Array, residuals: Array
+) -> Array:
+    """Draw each row's latents, vector and effects. Returns its Σ other weight × residual² afterwards."""
+    squares, width = np.zeros(len(vectors), np.float32), vectors.shape[1]
+    longest = max(int(np.diff(layout.starts).max()), width) + LANES
+
+    def scratch() -> tuple[Scratch]:
+        matrices = simd.zeros(_BATCH, width), simd.zeros(LANES, LANES), simd.zeros(width, width)
+        return (Scratch._make([*simd.zeros(5, longest), *matrices, *simd.zeros(3, width)]),)
+
+    share(_draw_side, layout, given, effects, ordinal, vectors, residuals, squares, scratch=scratch)
+    return squares
+
+
+@kernel
+def _rating_moments(means: Array, variances: Array, cuts: Array, rows: Array, levels: Array) -> None:
+    for query in range(len(means)):
+        for at in range(0, means.shape[1], LANES):
+            mean, sharpness = load(means, (query, at)), 1 / simd.sqrt(load(variances, (query, at)))
+            first, second = splat(levels[0]), splat(levels[0] ** 2)
+            for level in range(1, len(levels)):
+                cut = splat(cuts[rows[query], level]) if len(rows) else load(cuts, (level, at))
+                above = normal.cdf((mean - cut) * sharpness)
+                first = fma(levels[level] - levels[level - 1], above, first)
+                second = fma(levels[level] ** 2 - levels[level - 1] ** 2, above, second)
+            store(means, (query, at), first)
+            store(variances, (query, at), simd.maximum(second - first * first, 1e-6))
+
+
+def rating_moments(
+    means: Array, variances: Array, cuts: Array, users: Array, levels: Array
+) -> tuple[Array, Array]:
+    """The mean and variance of ordinal ratings, from their latent values': for pairs, or users × items."""
+    if not len(levels):
+        return means, variances
+    count = means.shape[-1]
+    moments = simd.pad(np.atleast_2d(means)), simd.pad(np.atleast_2d(variances))
+    if means.ndim == 1:
+        cuts, users = simd.pad(cuts[users].T), users[:0]
+    _rating_moments(*moments, cuts, users, levels)
+    return moments[0][:, :count].reshape(means.shape), moments[1][:, :count].reshape(means.shape)

@@ -1,0 +1,29 @@
+"""Bringing a model's own variances into line with its errors on held-out ratings."""
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+
+UNCALIBRATED = np.array([0, 1, 1, 0, 0], np.float32)
+_RIDGE = np.array([1e-3, 20, 20, 5, 5])
+
+
+def variance_features(
+    mixture_variances: Array, scales: Array, user_support: Array, item_support: Array
+) -> Array:
+    """The log variance is a weighted sum of these."""
+    rarity = 1 / (1 + user_support), 1 / (1 + item_support)
+    return np.column_stack([np.ones(len(scales)), np.log(mixture_variances), 2 * np.log(scales), *rarity])
+
+
+def calibrate(features: Array, errors: Array) -> Array:
+    """The weights under which the errors are likeliest, by Fisher scoring. Then (error / deviation)² averages 1."""
+    weights = np.array([0.0, 0, 1, 0, 0])
+    information, squares = (
+        features.T @ features + np.diag(_RIDGE),
+        np.maximum(np.square(errors, dtype=float), 1e-6),
+    )
+    for _ in range(30):
+        slope = features.T @ (squares / np.exp(features @ weights) - 1) - _RIDGE * (weights - UNCALIBRATED)
+        weights += np.linalg.solve(information, slope).clip(-0.3, 0.3)
+    return weights

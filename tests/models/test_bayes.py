@@ -1,0 +1,140 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.accuracy import fit_keeping_every_sweep
+from plsa_cli.data.ratings import DAY
+from plsa_cli.errors import PlsaError
+from plsa_cli.evaluation.accuracy import rmse
+from plsa_cli.kernels.gibbs import layout_of
+from plsa_cli.kernels.layout import Rows
+from plsa_cli.models.averaging import LowRankSum
+from plsa_cli.models.conjugate import draw_precision, draw_precision_matrix
+from plsa_cli.models.gibbs import Side
+from plsa_cli.models.registry import create
+from tests.samples import held_out_rmse, reference_split, simulated
+
+RATINGS = simulated(400, 200, 30_000)
+
+
+def test_a_precision_is_gamma():
+    draws = draw_precision(5, 4, np.full(9000, 6), np.full(9000, 10), np.random.default_rng(0))
+    assert stats.kstest(draws, stats.gamma(5 + 3, scale=1 / (4 + 5)).cdf).pvalue > 1e-3
+
+
+def test_a_precision_matrix_is_wishart():
+    rng, scatter = np.random.default_rng(0), np.array([[3, 1, 0], [1, 2, -1], [0, -1, 4.0]])
+    draws = np.array([draw_precision_matrix(np.ones(3), 4, scatter, rng) for _ in range(5000)])
+    wishart = stats.wishart(3 + 2 + 4, np.linalg.inv(scatter + np.eye(3)))
+    np.testing.assert_allclose(draws.mean(0), wishart.mean(), atol=0.08)
+    np.testing.assert_allclose(draws.var(0), wishart.var(), rtol=0.12)
+
+
+def test_the_rows_mean_and_the_implicit_vectors_have_their_joint_posterior():
+    """Three rows that rated the one item: row = m + y + N(0, Λ⁻¹), with m ~ N(0, Λ⁻¹)."""
+    zeros, rows = np.zeros(3, np.int32), np.array([[1, -1], [2, 0], [0.5, -2]])
+    side = Side(layout_of(np.arange(4), zeros, zeros), None, 2, 1, 5, np.random.default_rng(0))
+    side.vectors[:, :2], side.precision, implicit = (
+        rows,
+        np.array([[2, 0.8], [0.8, 1]]),
+        np.array([[3, -1], [-1, 2.0]]),
+    )
+    draws, raters = [], Rows(np.array([0, 3]), np.arange(3, dtype=np.int32), np.zeros(0, np.float32))
+    for _ in range(4000):
+        side._deviations[:] = side.vectors - side.prior_means
+        side.draw_prior_means(raters, implicit)
+        draws.append([*side.mean[:2], *side.implicit_vectors[0, :2]])
+    data = 3 * side.precision
+    covariance = np.linalg.inv(np.block([[data + side.precision, data], [data, data + implicit]]))
+    np.testing.assert_allclose(np.mean(draws, 0), covariance @ np.tile(data @ rows.mean(0), 2), atol=0.08)
+    np.testing.assert_allclose(np.cov(np.transpose(draws)), covariance, atol=0.08)
+    np.testing.assert_allclose(side.prior_means[0, :2], np.add(draws[-1][:2], draws[-1][2:]), atol=1e-3)
+
+
+def test_a_low_rank_sum_is_the_truncated_svd():
+    rng = np.random.default_rng(0)
+    terms = [
+        (rng.standard_normal((30, 2), np.float32), rng.standard_normal((20, 2), np.float32), weight)
+        for weight in (1, 2, 3)
+    ]
+    products = LowRankSum(np.ones(30), np.ones(20), rank=3)
+    for term in terms:
+        products.add(*term)
+    left, singular, right = np.linalg.svd(sum(weight * a @ b.T for a, b, weight in terms))
+    ours = products.factors()
+    np.testing.assert_allclose(ours[0] @ ours[1].T, (left[:, :3] * singular[:3]) @ right[:3], atol=1e-3)
+
+
+def planted(rng):
+    left, right = rng.normal(0, 0.6, (2, 400, 3))
+    user_biases, item_biases = rng.normal(0, 0.5, (2, 400))
+    return (
+        user_biases[RATINGS.users]
+        + item_biases[RATINGS.items]
+        + (left[RATINGS.users] * right[RATINGS.items]).sum(1)
+    )
+
+
+def test_planted_scores_moods_and_noise_levels_are_recovered():
+    rng = np.random.default_rng(0)
+    _, days = np.unique(RATINGS.users * 1e6 + RATINGS.times // DAY, return_inverse=True)
+    truth, noise = planted(rng) + rng.normal(0, 0.4, days.max() + 1)[days], rng.choice([0.3, 0.6], 400)
+    model = create("bayes-factors").fit(
+        replace(RATINGS, values=truth + rng.normal(0, noise[RATINGS.users]), scale=None)
+    )
+    assert rmse(model.predict(RATINGS) - truth) < 0.2 * truth.std()
+    assert model.training.spread * np.sqrt(model.user_effect_variances[1, 1]) == pytest.approx(0.4, rel=0.15)
+    found = model.training.spread * np.sqrt(model.user_noise[:-1] * model.item_noise.mean())
+    assert [found[noise == level].mean() for level in (0.3, 0.6)] == pytest.approx([0.3, 0.6], rel=0.15)
+
+
+def test_planted_cuts_are_recovered():
+    rng, cuts = np.random.default_rng(0), np.array([-1.5, -1, 0.5, 1.5])
+    stars = 1.0 + np.digitize(planted(rng) + rng.normal(0, 0.5, len(RATINGS)), cuts)
+    found = create("bayes-factors").fit(replace(RATINGS, values=stars)).user_cuts[-1, 1:]
+    np.testing.assert_allclose((found - found[0]) / np.ptp(found), (cuts - cuts[0]) / np.ptp(cuts), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"users": 30, "items": 25, "ratings": 350},
+        {"users": 4000, "items": 2000, "ratings": 12_000},
+        {"step": 0},
+        {"low": 0, "high": 100},
+    ],
+    ids=["tiny", "very sparse", "continuous", "0 to 100"],
+)
+def test_the_defaults_beat_the_baseline_on_simulated_ratings(shape):
+    seeds = range(
+        6 if "ratings" in shape else 1
+    )  # With so little to learn, one small test set is a coin toss.
+    ours, baseline = (
+        np.mean([held_out_rmse(name, simulated(**shape, seed=seed)) for seed in seeds])
+        for name in ("bayes-factors", "baseline")
+    )
+    assert ours < baseline
+
+
+def test_the_compact_model_is_as_good_as_every_sweep(real_data):
+    training, test = reference_split(real_data("ml-100k"))
+    model, every_sweep = fit_keeping_every_sweep(training, test)
+    assert rmse(model.predict(test) - test.values) < rmse(every_sweep - test.values) + 0.001
+
+
+@pytest.mark.parametrize(
+    ("dataset", "most"), [("movielens", 0.814), ("ml-latest-small", 0.775), ("movietweetings", 1.5)]
+)
+def test_the_defaults_on_real_ratings(real_data, dataset, most):
+    assert held_out_rmse("bayes-factors", real_data(dataset)) <= most
+
+
+def test_a_tolerance_ends_a_chain_early():
+    assert len(create("bayes-factors", {"tolerance": 1}).fit(simulated()).history) == 30
+
+
+def test_the_ordinal_likelihood_refuses_continuous_ratings():
+    with pytest.raises(PlsaError, match="Use likelihood: gaussian"):
+        create("bayes-factors", {"likelihood": "ordinal"}).fit(simulated(step=0))
