@@ -8,14 +8,16 @@ from typing import Any, Unpack
 from plsa_cli import cores
 from plsa_cli.data import catalogue
 from plsa_cli.data.sources import Source, load_ratings
+from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment import evaluating, tuning
-from plsa_cli.experiment.config import Config
+from plsa_cli.experiment.config import Config, RankingSettings
 from plsa_cli.experiment.overrides import Overrides, config_path, configure
 from plsa_cli.experiment.results import Evaluation
+from plsa_cli.experiment.running import runner_for
 from plsa_cli.experiment.study import Study, load_dataset
-from plsa_cli.experiment.trials import Runner
 from plsa_cli.experiment.tuning import Tuning
+from plsa_cli.files import check_writable
 from plsa_cli.models import registry, storage
 from plsa_cli.progress import log
 from plsa_cli.recommender import Recommender
@@ -30,6 +32,12 @@ _COMPARED_BY_DEFAULT = "pop", "baseline", registry.DEFAULT_MODEL
 def _configure(config: ConfigSource, overrides: Overrides, *default_models: str) -> Config:
     start = config if isinstance(config, Config) else config_path(config, overrides)
     return configure(start, overrides, default_models)
+
+
+def _folder(out: str | Path | None) -> Path | None:
+    if out is not None:
+        check_writable(Path(out))
+    return None if out is None else Path(out)
 
 
 def download(dataset: str, source: str | None = None) -> Path:
@@ -69,8 +77,13 @@ def train(
     entry, *others = settled.entries()
     if others:
         log.info(f"Training {entry.name}, the first of {len(others) + 1} models. --model picks another.")
+    if entry.model not in registry.MODELS:
+        raise PlsaError(
+            f"{entry.name} is not one of plsa's own models. A model file never names code, so it cannot be saved."
+        )
     if out is not None:
         storage.check_target(Path(out))
+        check_writable(Path(out).parent)
     with cores.capped(jobs):
         model = registry.create(entry.model, entry.settings).fit(load_dataset(settled), settled.split.seed)
     if out is not None:
@@ -95,14 +108,15 @@ def tune(
     *,
     out: str | Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     **overrides: Unpack[Overrides],
 ) -> Tuning:
     """Search each model's settings on validation ratings. With `out`, write the tuned config and figures."""
-    settled = _configure(config, overrides, registry.DEFAULT_MODEL)
-    with cores.capped(jobs):
-        tuned = tuning.tune(Study(settled), Runner())
-    if out is not None:
-        folders.write_tuning(tuned, Path(out))
+    settled, folder = _configure(config, overrides, registry.DEFAULT_MODEL), _folder(out)
+    with cores.capped(jobs), runner_for(folder, scheduler) as runner:
+        tuned = tuning.tune(Study(settled), runner)
+    if folder:
+        folders.write_tuning(tuned, folder)
     return tuned
 
 
@@ -110,15 +124,17 @@ def evaluate(
     config: ConfigSource = None,
     *,
     out: str | Path | None = None,
+    page: bool = True,
     jobs: int | None = None,
+    scheduler: str | None = None,
     **overrides: Unpack[Overrides],
 ) -> Evaluation:
-    """Fit and score every model on every split. With `out`, write the results there."""
-    settled = _configure(config, overrides, *_COMPARED_BY_DEFAULT)
-    with cores.capped(jobs):
-        evaluation = evaluating.evaluate(Study(settled), Runner())
-    if out is not None:
-        folders.write_evaluation(evaluation, Path(out))
+    """Fit and score every model on every split. With `out`, keep the trials and write the results there."""
+    settled, folder = _configure(config, overrides, *_COMPARED_BY_DEFAULT), _folder(out)
+    with cores.capped(jobs), runner_for(folder, scheduler) as runner:
+        evaluation = evaluating.evaluate(Study(settled), runner)
+    if folder:
+        folders.write_evaluation(evaluation, folder, page)
     return evaluation
 
 
@@ -127,19 +143,23 @@ def score(
     test: Source,
     *,
     columns: str | None = None,
+    top: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
+    page: bool = True,
     jobs: int | None = None,
 ) -> Evaluation:
-    """Score a fitted model, or a model file, on test ratings."""
+    """Score a fitted model, or a model file, on test ratings. With `top`, score its lists too."""
     name = trained.model.name if isinstance(trained, Recommender) else str(trained)
-    model = (trained if isinstance(trained, Recommender) else load(trained)).model
-    if seed < 0:
-        raise PlsaError(f"seed must be at least 0, not {seed}.")
+    model, folder = (trained if isinstance(trained, Recommender) else load(trained)).model, _folder(out)
+    ranking = None if top is None else RankingSettings.parse({"k": top}, "top")
+    seed = SplitSettings.parse({"seed": seed}, "settings").seed
     with cores.capped(jobs):
-        evaluation = evaluating.evaluate_trained(model, name, load_ratings(test, columns=columns), seed)
-    if out is not None:
-        folders.write_evaluation(evaluation, Path(out))
+        evaluation = evaluating.evaluate_trained(
+            model, name, load_ratings(test, columns=columns), seed, ranking
+        )
+    if folder:
+        folders.write_evaluation(evaluation, folder, page)
     return evaluation
 
 

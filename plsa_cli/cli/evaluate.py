@@ -8,14 +8,42 @@ from plsa_cli.cli import options, output
 from plsa_cli.progress import log
 
 
+def _labelled(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [
+        text.split("=", 1) if "=" in text and not Path(text).exists() else [text, text] for text in given
+    ]
+    return dict(pairs)
+
+
 @click.command("evaluate")
 @options.config
 @options.model
 @options.splitting
 @click.option("--trained", type=click.Path(), help="Score this model file on --test, and fit nothing.")
+@click.option(
+    "--predictions",
+    multiple=True,
+    metavar="[LABEL=]PATH",
+    callback=_labelled,
+    help="Add another program's predictions on the output of `plsa split`.",
+)
+@click.option(
+    "--top", type=click.IntRange(1), metavar="K", help="Also score top-K lists, beside `most-rated`."
+)
+@options.scheduler
 @options.results_folder
+@click.option(
+    "--page/--no-page",
+    default=None,
+    help="Draw report.html.  [default: unless one --model runs without --out]",
+)
 def command(
-    config: str | None, trained: str | None, out: Path | None, as_json: bool, **overrides: Any
+    config: str | None,
+    trained: str | None,
+    out: Path | None,
+    page: bool | None,
+    as_json: bool,
+    **overrides: Any,
 ) -> None:
     """Compare models on held-out ratings, with error bars.
 
@@ -26,19 +54,20 @@ def command(
       plsa evaluate --trained model.plsa --test test.csv
     """
     from plsa_cli.reporting.formats import as_text
-    from plsa_cli.reporting.tables import evaluation_tables
+    from plsa_cli.reporting.tables import summary_tables
 
+    page = bool(out or config or len(overrides["models"]) != 1) if page is None else page
     if trained:
         given = {key: value for key, value in overrides.items() if value not in (None, (), {}, False)}
-        if config or "test" not in given or given.keys() - {"test", "columns", "seed", "jobs"}:
+        if config or "test" not in given or given.keys() - {"test", "columns", "top", "seed", "jobs"}:
             raise click.UsageError("--trained needs --test, and takes no config, data set, model or setting.")
-        evaluation = api.score(trained, out=out, **given)
+        evaluation = api.score(trained, out=out, page=page, **given)
     else:
         out = out or options.default_folder("evaluate", config, overrides)
-        evaluation = api.evaluate(config, out=out, **overrides)
+        evaluation = api.evaluate(config, out=out, page=page, **overrides)
     if as_json:
         output.print_json(evaluation.to_dict())
     else:
-        click.echo("\n\n".join(map(as_text, evaluation_tables(evaluation))))
+        click.echo("\n\n".join(map(as_text, summary_tables(evaluation))))
     if out:
         log.info(f"Wrote the results to {out}.")

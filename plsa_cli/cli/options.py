@@ -45,7 +45,7 @@ model = click.option(
     multiple=True,
     metavar="NAME",
     shell_complete=lambda _, __, typed: [name for name in MODELS if name.startswith(typed)],
-    help=f"A label in the config, or one of: {', '.join(MODELS)}.",
+    help=f"A label in the config, module:Class, or one of: {', '.join(MODELS)}.",
 )
 config = _together(
     click.argument("config", required=False, type=click.Path()),
@@ -75,6 +75,7 @@ splitting = _together(
     ),
     click.option("--repeats", type=int, metavar="N", help="How many times to split."),
 )
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 results_folder = click.option(
     "--out", type=click.Path(path_type=Path), help="The folder for results.  [default: under results/]"
 )
@@ -86,7 +87,7 @@ def default_folder(task: str, config: str | None, overrides: Any) -> Path:
     from plsa_cli.reporting.folders import file_name
 
     path = config_path(config, overrides)
-    if path and task == "evaluate" and path.stem in ("tuned", "rerun"):
+    if path and task == "evaluate" and path.stem in ("tuned", "rerun", "split"):
         return path.parent
     name = file_name(path.stem if path else Path(overrides.get("dataset") or "run").name.split(".")[0])
     return Path("results", name if path and task == "evaluate" else f"{name}-{task}")

@@ -12,6 +12,7 @@ from plsa_cli.progress import log
 @options.config
 @options.model
 @options.splitting
+@options.scheduler
 @options.results_folder
 def command(config: str | None, out: Path | None, as_json: bool, **overrides: Any) -> None:
     """Search for the best settings, and write a config with them.

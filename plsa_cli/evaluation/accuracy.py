@@ -1,5 +1,7 @@
 """RMSE and MAE (the paper's eq. 24 and 25)."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from plsa_cli.arrays import Array
@@ -19,3 +21,12 @@ def error_totals(users: Array, errors: Array, n_users: int) -> dict[str, UserTot
         "rmse": UserTotals.of(users, np.square(errors), n_users, root=True),
         "mae": UserTotals.of(users, np.abs(errors), n_users),
     }
+
+
+def support_bands(support: Array) -> dict[str, Array]:
+    """The rows in each band of numbers of training ratings, for the bands that have any."""
+    bands = {}
+    for low, high in pairwise([0, 1, 10, 30, 100, 300, 1000, np.inf]):
+        label = "0" if high == 1 else f"{low}+" if high == np.inf else f"{low}-{high - 1}"
+        bands[label] = np.flatnonzero((support >= low) & (support < high))
+    return {label: rows for label, rows in bands.items() if len(rows)}

@@ -1,5 +1,7 @@
 """What a run is: the data, the split and the models."""
 
+import copy
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -8,10 +10,12 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.splits import SplitSettings
-from plsa_cli.errors import suggest
-from plsa_cli.models import registry
+from plsa_cli.errors import PlsaError, suggest
+from plsa_cli.experiment import outside
 from plsa_cli.schema import Schema
 
+PREDICTIONS = "predictions"
+"""The model of an entry that is a file of predictions, and the key that names the file."""
 SOURCE_KEYS = "dataset", "test", "probe", "items", "tuned_on"
 
 
@@ -43,6 +47,19 @@ class TuneSettings(Schema):
     search: dict[str, dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]]] = {}
 
 
+class RankingSettings(Schema):
+    k: int = Field(10, ge=1, le=1000)
+    threshold: float | None = None
+    """The lowest relevant rating. None is three quarters up the scale: 4 of 5 stars."""
+
+    def on_scale(self, low: float, high: float) -> "RankingSettings":
+        return (
+            self
+            if self.threshold is not None
+            else self.model_copy(update={"threshold": low + 0.75 * (high - low)})
+        )
+
+
 class Config(Schema):
     title: str | None = None
     dataset: Source = None
@@ -54,6 +71,7 @@ class Config(Schema):
     split: SplitSettings = SplitSettings()
     models: dict[str, dict[str, Any]] = Field({}, max_length=200)
     published: dict[str, Published] = {}
+    ranking: RankingSettings | None = None
     tune: TuneSettings = TuneSettings()
     tuned_on: Source = Field(None, description="A file of the pairs that the tuner scored.")
 
@@ -91,7 +109,29 @@ class Config(Schema):
         return {key: plain[key] for key in Config.model_fields if plain.get(key)}
 
 
+def labelled_models(models: Any, where: str) -> dict[str, dict[str, Any]]:
+    """Write out the short forms: a list of names, `label: name`, and a label that is the model's name."""
+    if isinstance(models, list) and all(isinstance(name, str) for name in models):
+        models = dict.fromkeys(models)
+    if not isinstance(models, Mapping):
+        raise PlsaError(f"{where}: models should be a list of names, or labels with settings.")
+    written_out = {}
+    for label, spec in models.items():
+        if not isinstance(spec, Mapping | str | None):
+            raise PlsaError(f"{where}: models.{label} should be settings, such as {{model: pop}}.")
+        settings = {"model": spec} if isinstance(spec, str) else copy.deepcopy(dict(spec or {}))
+        written_out[str(label)] = {"model": PREDICTIONS if PREDICTIONS in settings else str(label)} | settings
+    return written_out
+
+
 def _entry(name: str, spec: dict[str, Any]) -> Entry:
     where = name if spec["model"] == name else f"models.{name}"
-    model = registry.create(str(spec.pop("model")), spec, where)
+    kind = str(spec.pop("model"))
+    if kind == PREDICTIONS:
+        if spec.keys() != {PREDICTIONS} or not isinstance(spec[PREDICTIONS], str):
+            raise PlsaError(
+                f"{where}: a file of predictions is given as {{predictions: PATH}}, with no settings."
+            )
+        return Entry(name, kind, spec)
+    model = outside.create(kind, spec, where)
     return Entry(name, model.name, model.settings.model_dump(mode="json"))

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.experiment.config import SOURCE_KEYS
+from plsa_cli.experiment.config import PREDICTIONS, SOURCE_KEYS, labelled_models
 from plsa_cli.files import write_text
 
 _MOST_BYTES = 1 << 18
@@ -68,8 +68,11 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
         raise PlsaError(f"{where}: not valid YAML: {' '.join(str(error).split())}.") from None
 
 
-def _paths_in(values: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-    yield from ((values, key) for key in SOURCE_KEYS if isinstance(values.get(key), str))
+def _paths_in(values: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    places = [(values, key) for key in SOURCE_KEYS] + [
+        (spec, PREDICTIONS) for spec in values.get("models", {}).values()
+    ]
+    return [(owner, key) for owner, key in places if isinstance(owner.get(key), str)]
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -82,9 +85,14 @@ def read(path: Path) -> dict[str, Any]:
             f"{path} is not a config: that is up to 256 KiB of YAML, with keys such as dataset and models. "
             "Give a ratings file with --dataset."
         )
+    values["models"] = labelled_models(values.get("models") or {}, str(path))
     for owner, key in _paths_in(values):
         if os.path.exists(path.parent / owner[key]):  # noqa: PTH110 (Path.exists raises on odd names)
             owner[key] = str(path.parent / owner[key])
+    for spec in values["models"].values():
+        module, _, kind = str(spec.get("model")).rpartition(":")
+        if module and os.path.exists(source := path.parent / f"{module.removesuffix('.py')}.py"):  # noqa: PTH110
+            spec["model"] = f"{source}:{kind}"
     return values
 
 

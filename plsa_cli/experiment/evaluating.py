@@ -1,7 +1,7 @@
-"""Running every model on every split, and scoring what they predict."""
+"""Running every model on every split."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -9,55 +9,77 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Pairs, Ratings, positions
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import FitError, PlsaError
-from plsa_cli.evaluation.accuracy import error_totals, mae, rmse
-from plsa_cli.evaluation.resampling import UserTotals, resample
-from plsa_cli.experiment.config import Entry, Published
-from plsa_cli.experiment.results import DataSummary, Evaluation, Result, Score
+from plsa_cli.experiment import outside, prediction_files
+from plsa_cli.experiment.config import PREDICTIONS, Entry, RankingSettings
+from plsa_cli.experiment.results import DataSummary, Evaluation
+from plsa_cli.experiment.running import Runner
+from plsa_cli.experiment.scoring import Tested, score
 from plsa_cli.experiment.study import Study
-from plsa_cli.experiment.trials import Outcome, Runner, Trial, outcome_of
+from plsa_cli.experiment.trials import Outcome, Trial, outcome_of
 from plsa_cli.kernels.layout import counts_of
-from plsa_cli.models import registry
 from plsa_cli.models.base import Model
 from plsa_cli.progress import log
 
 
-class TestSet(NamedTuple):
-    """A split's test ratings, and how many ratings their users and items had in training."""
+def _tested(ratings: Ratings, roles: Array) -> Tested:
+    test, fitted_on = ratings.take(roles == TEST), roles <= VALIDATION
+    user_counts = counts_of(ratings.users[fitted_on], len(ratings.user_ids))
+    item_counts = counts_of(ratings.items[fitted_on], len(ratings.item_ids))
+    return Tested(test, user_counts[test.users], item_counts[test.items], int(np.count_nonzero(item_counts)))
 
-    ratings: Ratings
-    user_support: Array
-    item_support: Array
 
-    @classmethod
-    def of(cls, ratings: Ratings, roles: Array) -> "TestSet":
-        test, fitted_on = ratings.take(roles == TEST), roles <= VALIDATION
-        user_counts = counts_of(ratings.users[fitted_on], len(ratings.user_ids))
-        item_counts = counts_of(ratings.items[fitted_on], len(ratings.item_ids))
-        return cls(test, user_counts[test.users], item_counts[test.items])
+def _read_predictions(
+    entry: Entry, study: Study, roles: Sequence[Array], tests: Sequence[Tested]
+) -> list[Outcome]:
+    outcomes = []
+    for name, split, test in zip(study.folder_names(), roles, tests, strict=True):
+        file = prediction_files.file_for(Path(entry.settings[PREDICTIONS]), name, len(tests))
+        bounds = study.ratings.scale or study.ratings.take(split <= VALIDATION).bounds
+        outcomes.append(Outcome(prediction_files.read(file, test.ratings).clip(*bounds)))
+    return outcomes
 
 
 def evaluate(study: Study, runner: Runner) -> Evaluation:
     config, ratings = study.config, study.ratings
+    ranking = config.ranking and config.ranking.on_scale(*ratings.bounds)
     entries, roles = config.entries(), [study.roles(index) for index in range(len(study.seeds))]
-    for entry in entries:
-        if registry.create(entry.model, entry.settings).needs_times:
-            ratings.take(roles[0] <= VALIDATION).require_times(f"The model {entry.model}")
-    trials = [
-        Trial(ratings, *split, entry) for entry in entries for split in zip(roles, study.seeds, strict=True)
-    ]
+    tests = [_tested(ratings, split) for split in roles]
+
+    # Whatever can be refused is refused before the long work starts.
     outcomes: dict[str, list[Outcome]] = {entry.name: [] for entry in entries}
+    trials = []
+    for entry in entries:
+        if entry.model == PREDICTIONS:
+            outcomes[entry.name] = _read_predictions(entry, study, roles, tests)
+            continue
+        if outside.create(entry.model, entry.settings).needs_times:
+            ratings.take(roles[0] <= VALIDATION).require_times(f"The model {entry.model}")
+        trials += [
+            Trial(ratings, *split, entry, ranking.k if ranking else 0)
+            for split in zip(roles, study.seeds, strict=True)
+        ]
+
     for trial, outcome in zip(trials, runner.run(trials, "Evaluating"), strict=True):
         if isinstance(outcome, FitError):
             raise outcome
         outcomes[trial.entry.name].append(outcome)
-    tests = [TestSet.of(ratings, split) for split in roles]
-    data = _summarise(ratings, study.protocol, study.seeds, tests)
-    return _score(config.recorded(), data, entries, outcomes, tests, config.published)
+    recorded = config.model_copy(update={"ranking": ranking}).recorded()
+    return score(
+        recorded,
+        _summarise(ratings, study.protocol, study.seeds, tests),
+        entries,
+        outcomes,
+        tests,
+        ranking,
+        config.published,
+    )
 
 
-def evaluate_trained(model: Model, name: str, test: Ratings, seed: int) -> Evaluation:
+def evaluate_trained(
+    model: Model, name: str, test: Ratings, seed: int, ranking: RankingSettings | None
+) -> Evaluation:
     """Score a fitted model on those test ratings that it was not trained on."""
-    users = np.repeat(np.arange(len(model.user_ids) + 1), model.user_counts)
+    users = np.repeat(np.arange(model.n_users), model.user_counts)
     trained_on = Pairs(
         name=name, user_ids=model.user_ids, item_ids=model.item_ids, users=users, items=model.rated_items
     )
@@ -68,24 +90,21 @@ def evaluate_trained(model: Model, name: str, test: Ratings, seed: int) -> Evalu
         )
     if seen.any():
         log.warning(f"{name} was trained on {seen.sum():,} pairs of {test.name}. They are not scored.")
-    test = test.take(~seen)
-    user_support = model.user_counts[positions(test.user_ids, model.user_ids)][test.users]
+    test, ranking = test.take(~seen), ranking and ranking.on_scale(model.training.low, model.training.high)
+    query = model.locate(test)
     tests = [
-        TestSet(test, user_support, model.item_counts[positions(test.item_ids, model.item_ids)][test.items])
+        Tested(test, model.user_counts[query.users], model.item_counts[query.items], len(model.item_ids))
     ]
-    entry = Entry(name, model.name, model.settings.model_dump(mode="json"))
-    config = {"trained": name, "test": test.name}
-    return _score(
-        config,
-        _summarise(test, "given", [seed], tests),
-        [entry],
-        {name: [outcome_of(model, test)]},
-        tests,
-        {},
+    item_ids = np.append(
+        test.item_ids, model.item_ids[positions(model.item_ids, test.item_ids) == len(test.item_ids)]
     )
+    outcomes = {name: [outcome_of(model, test, item_ids, ranking.k if ranking else 0)]}
+    entry = Entry(name, model.name, model.settings.model_dump(mode="json"))
+    config = {"trained": name, "test": test.name, **({"ranking": ranking.model_dump()} if ranking else {})}
+    return score(config, _summarise(test, "given", [seed], tests), [entry], outcomes, tests, ranking, {})
 
 
-def _summarise(ratings: Ratings, protocol: str, seeds: list[int], tests: Sequence[TestSet]) -> DataSummary:
+def _summarise(ratings: Ratings, protocol: str, seeds: list[int], tests: Sequence[Tested]) -> DataSummary:
     return DataSummary(
         name=ratings.name,
         caveat=ratings.caveat,
@@ -97,53 +116,3 @@ def _summarise(ratings: Ratings, protocol: str, seeds: list[int], tests: Sequenc
         unknown_users=sum(int((test.user_support == 0).sum()) for test in tests),
         unknown_items=sum(int((test.item_support == 0).sum()) for test in tests),
     )
-
-
-def _mean_seconds(seconds: Sequence[Any]) -> float | None:
-    return None if None in seconds else float(np.mean(seconds))
-
-
-def _score(
-    config: dict[str, Any],
-    data: DataSummary,
-    entries: Sequence[Entry],
-    outcomes: Mapping[str, Sequence[Outcome]],
-    tests: Sequence[TestSet],
-    published: Mapping[str, Published],
-) -> Evaluation:
-    users, n_users = np.concatenate([test.ratings.users for test in tests]), len(tests[0].ratings.user_ids)
-    by_split: dict[tuple[str, str], list[float]] = {}
-    totals: dict[tuple[str, str], UserTotals] = {}
-    for name, splits in outcomes.items():
-        errors = [
-            outcome.predictions - test.ratings.values for outcome, test in zip(splits, tests, strict=True)
-        ]
-        by_split |= {(name, metric.__name__): list(map(metric, errors)) for metric in (rmse, mae)}
-        totals |= {
-            (name, metric): total
-            for metric, total in error_totals(users, np.concatenate(errors), n_users).items()
-        }
-    means = [float(np.mean(by_split[key])) for key in totals]
-    estimates = dict(zip(totals, resample(means, list(totals.values()), data.seeds[0]), strict=True))
-
-    def result(entry: Entry) -> Result:
-        splits = outcomes[entry.name]
-        scores = {
-            metric: Score(
-                estimate.value,
-                estimate.interval,
-                by_split[name, metric],
-                getattr(published.get(name), metric, None),
-            )
-            for (name, metric), estimate in estimates.items()
-            if name == entry.name
-        }
-        return Result(
-            *entry,
-            scores=scores,
-            fit_seconds=_mean_seconds([outcome.fit_seconds for outcome in splits]),
-            predict_seconds=_mean_seconds([outcome.predict_seconds for outcome in splits]),
-            history=splits[0].history.tolist(),
-        )
-
-    return Evaluation(config, data, [result(entry) for entry in entries])

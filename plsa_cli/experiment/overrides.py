@@ -1,6 +1,5 @@
 """Making one config from a file, flags and `--set`."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
@@ -8,8 +7,8 @@ from typing import Any, TypedDict
 from plsa_cli.data.sources import Source
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError, suggest
-from plsa_cli.experiment import config_files
-from plsa_cli.experiment.config import SOURCE_KEYS, Config
+from plsa_cli.experiment import config_files, outside
+from plsa_cli.experiment.config import PREDICTIONS, SOURCE_KEYS, Config, labelled_models
 from plsa_cli.models import registry
 
 PAPER_SETS = "movielens", "eachmovie"
@@ -28,6 +27,10 @@ class Overrides(TypedDict, total=False):
     seed: int | None
     models: Sequence[str] | Mapping[str, Any] | None
     """Labels or model names to keep or to add; or, as a mapping, a whole `models` section."""
+    predictions: Mapping[str, str | Path] | None
+    """Files or folders of predictions to add, by label."""
+    top: int | None
+    """Also score lists of this many items."""
     set: Mapping[str, Any] | None
     """Values by dotted key: `states`, `Proposed.states`, `split.fraction`."""
 
@@ -57,6 +60,9 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
         values = config_files.read(start) if start else {}
     given: dict[str, Any] = {key: value for key, value in overrides.items() if value is not None}
     chosen, changes = given.pop("models", None), dict(given.pop("set", {}))
+    predictions = {label: {PREDICTIONS: str(path)} for label, path in given.pop("predictions", {}).items()}
+    if "top" in given:
+        changes["ranking.k"] = given.pop("top")
     changes = {
         f"split.{key}": given.pop(key) for key in ("protocol", "repeats", "seed") if key in given
     } | changes
@@ -69,9 +75,11 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
         values["split"] = {key: split[key] for key in ("repeats", "seed") if key in split}
     values |= given
 
-    listed = _labelled(values.get("models") or {}, where)
-    models = _labelled(chosen, where) if isinstance(chosen, Mapping) else _choose(listed, chosen)
-    values["models"] = models or _labelled(list(default_models), where)
+    listed = labelled_models(values.get("models") or {}, where)
+    models = labelled_models(chosen, where) if isinstance(chosen, Mapping) else _choose(listed, chosen)
+    values["models"] = (models or labelled_models(list(default_models), where)) | labelled_models(
+        predictions, where
+    )
     tune = values.get("tune")
     for section in values.get("published"), tune.get("search") if isinstance(tune, dict) else None:
         if isinstance(section, dict):
@@ -79,25 +87,14 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
                 section.pop(dropped, None)
     for key, value in changes.items():
         _set(values, key, value)
-    values["models"] = _labelled(values["models"], where)
+    values["models"] = labelled_models(values["models"], where)
+    if values.get("ranking") is not None and all(
+        spec["model"] != "most-rated" for spec in values["models"].values()
+    ):
+        values["models"].setdefault("most-rated", {"model": "most-rated"})
     config = Config.parse(values, where)
     config.entries()
     return config
-
-
-def _labelled(models: Any, where: str) -> dict[str, dict[str, Any]]:
-    """Write out the short forms: a list of names, `label: name`, and a label that is the model's name."""
-    if isinstance(models, list) and all(isinstance(name, str) for name in models):
-        models = dict.fromkeys(models)
-    if not isinstance(models, Mapping):
-        raise PlsaError(f"{where}: models should be a list of names, or labels with settings.")
-    written_out = {}
-    for label, spec in models.items():
-        if not isinstance(spec, Mapping | str | None):
-            raise PlsaError(f"{where}: models.{label} should be settings, such as {{model: pop}}.")
-        settings = {"model": spec} if isinstance(spec, str) else copy.deepcopy(dict(spec or {}))
-        written_out[str(label)] = {"model": str(label)} | settings
-    return written_out
 
 
 def _choose(listed: dict[str, dict[str, Any]], names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
@@ -139,4 +136,6 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
 
 
 def _settings_of(spec: dict[str, Any]) -> Sequence[str]:
+    if spec["model"] == PREDICTIONS or outside.is_outside(str(spec["model"])):
+        return [key for key in spec if key != "model"]
     return list(registry.model_type(str(spec["model"])).settings_type.model_fields)

@@ -2,14 +2,16 @@
 
 import platform
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from plsa_cli import __version__
 
 
+@cache
 def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "pandas", "duckdb")}
     return {"plsa": __version__, "python": platform.python_version(), **libraries}
@@ -29,12 +31,34 @@ class Score:
         return min(self.splits), max(self.splits)
 
 
+class Band(NamedTuple):
+    """The test ratings whose user, or item, had so many training ratings."""
+
+    support: str
+    ratings: int
+    rmse: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The better model's metric less the worse one's."""
+
+    metric: str
+    better: str
+    worse: str
+    difference: float
+    interval: tuple[float, float] | None
+    p_value: float
+    corrected_p_value: float
+
+
 @dataclass(frozen=True)
 class Result:
     name: str
     model: str
     settings: dict[str, Any]
     scores: dict[str, Score]
+    support: dict[str, list[Band]] = field(repr=False)
     fit_seconds: float | None
     predict_seconds: float | None
     history: list[float] = field(repr=False)
@@ -48,6 +72,9 @@ class Result:
             flat |= {f"{metric}_{part}": getattr(score, part) for part in ("interval", "range", "splits")}
         published = {
             metric: score.published for metric, score in self.scores.items() if score.published is not None
+        }
+        flat |= {
+            f"by_{side}_support": [band._asdict() for band in bands] for side, bands in self.support.items()
         }
         return flat | {"published": published, "settings": self.settings}
 
@@ -72,6 +99,7 @@ class Evaluation:
     config: dict[str, Any]
     data: DataSummary
     results: list[Result]
+    comparisons: list[Comparison] = field(repr=False)
 
     @property
     def title(self) -> str:
@@ -83,6 +111,7 @@ class Evaluation:
             "format_version": 1,
             "title": self.title,
             "results": [result.to_dict() for result in self.results],
+            "comparisons": [asdict(comparison) for comparison in self.comparisons],
             "data": asdict(self.data),
             "config": self.config,
             "versions": versions(),

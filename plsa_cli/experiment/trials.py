@@ -1,23 +1,30 @@
 """A trial fits one model on one split and predicts its test ratings. It is a pure function of its fields."""
 
+import hashlib
+import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from plsa_cli import cores
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import Pairs, Ratings
+from plsa_cli.data.ratings import Pairs, Ratings, positions
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import FitError
+from plsa_cli.experiment import outside
 from plsa_cli.experiment.config import Entry
-from plsa_cli.models import registry
+from plsa_cli.experiment.results import versions
 from plsa_cli.models.base import Model
-from plsa_cli.progress import track
 
-_MOST_RATINGS_AT_ONCE = 60_000_000
-"""Trials run side by side while their copies of the ratings take a few gigabytes at most."""
+
+@cache
+def source_digest() -> str:
+    """Of all of our code that a trial's outcome may depend on."""
+    package = Path(__file__).parents[1]
+    files = sorted(path for path in package.rglob("*.py") if path.parent.name not in ("cli", "reporting"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,39 +33,54 @@ class Trial:
     roles: Array
     seed: int
     entry: Entry
+    top: int = 0
+    """How many items to rank for each tested user."""
+
+    def key(self) -> str:
+        """Of everything that decides the outcome. The model's label is not part of that."""
+        model = self.entry.model
+        code = source_digest(), versions(), outside.code_digest(model) if outside.is_outside(model) else ""
+        facts = (
+            self.ratings.checksum,
+            self.seed,
+            model.rpartition("/")[2],
+            self.entry.settings,
+            self.top,
+            code,
+        )
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode() + self.roles.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Outcome:
     predictions: Array
-    history: Array
-    fit_seconds: float | None = None
-    predict_seconds: float | None = None
+    lists: Array = field(default_factory=lambda: np.zeros((0, 0), np.int32))
+    """The top items of each tested user, in the order of the users' indices."""
+    history: Array = field(default_factory=lambda: np.zeros(0))
+    seconds: Array = field(default_factory=lambda: np.full(2, np.nan))
+    """To fit and to predict."""
 
 
-def outcome_of(model: Model, test: Ratings, fit_seconds: float | None = None) -> Outcome:
+def outcome_of(
+    model: Model, test: Ratings, item_ids: Array, top: int, fit_seconds: float = np.nan
+) -> Outcome:
+    """The lists are of places in `item_ids`."""
     started = time.perf_counter()
-    pairs = Pairs(**{name: getattr(test, name) for name in Pairs.__dataclass_fields__})
-    predictions = model.predict(pairs)
-    return Outcome(predictions, np.array(model.history), fit_seconds, time.perf_counter() - started)
+    predictions = model.predict(Pairs(**{name: getattr(test, name) for name in Pairs.__dataclass_fields__}))
+    seconds, lists = np.array([fit_seconds, time.perf_counter() - started]), np.zeros((0, 0), np.int32)
+    if top:
+        items, _ = model.top_items(positions(test.user_ids[np.unique(test.users)], model.user_ids), top)
+        lists = np.append(positions(model.item_ids, item_ids), np.int32(-1))[items]
+    return Outcome(predictions, lists, np.array(model.history, float), seconds)
 
 
 def run_trial(trial: Trial) -> Outcome | FitError:
     fitted_on = trial.roles <= VALIDATION
-    model = registry.create(trial.entry.model, trial.entry.settings)
-    training = trial.ratings.take(fitted_on)
+    model, training = outside.create(trial.entry.model, trial.entry.settings), trial.ratings.take(fitted_on)
     started = time.perf_counter()
     try:
         model.fit(training, trial.seed, validation=trial.roles[fitted_on] == VALIDATION)
     except FitError as failure:
         return failure
-    return outcome_of(model, trial.ratings.take(trial.roles == TEST), time.perf_counter() - started)
-
-
-class Runner:
-    """Runs trials on this machine's cores."""
-
-    def run(self, trials: Sequence[Trial], description: str) -> list[Outcome | FitError]:
-        at_once = min(cores.limit(), _MOST_RATINGS_AT_ONCE // len(trials[0].ratings))
-        outcomes = dict(track(cores.map_jobs(run_trial, trials, at_once), description, len(trials)))
-        return [outcomes[index] for index in range(len(trials))]
+    fit_seconds, test = time.perf_counter() - started, trial.ratings.take(trial.roles == TEST)
+    return outcome_of(model, test, test.item_ids, trial.top, fit_seconds)

@@ -16,13 +16,13 @@ from plsa_cli.data.splits import TEST, TRAIN, VALIDATION
 from plsa_cli.data.writing import write_csv
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.evaluation.accuracy import rmse
-from plsa_cli.experiment import config_files
-from plsa_cli.experiment.config import Config, Entry
+from plsa_cli.experiment import config_files, outside
+from plsa_cli.experiment.config import PREDICTIONS, Config, Entry
 from plsa_cli.experiment.results import versions
+from plsa_cli.experiment.running import Runner
 from plsa_cli.experiment.search import Point, Search
 from plsa_cli.experiment.study import Study
-from plsa_cli.experiment.trials import Runner, Trial
-from plsa_cli.models import registry
+from plsa_cli.experiment.trials import Trial
 from plsa_cli.models.settings import SearchSpace
 
 
@@ -66,10 +66,10 @@ class Tuning:
 
 def _space(config: Config, entry: Entry) -> SearchSpace:
     if entry.name not in config.tune.search:
-        return registry.create(entry.model, entry.settings).settings.search_space()
+        return outside.create(entry.model, entry.settings).settings.search_space()
 
     def checked(key: str, value: Any) -> Any:
-        model = registry.create(entry.model, entry.settings | {key: value}, f"tune.search.{entry.name}")
+        model = outside.create(entry.model, entry.settings | {key: value}, f"tune.search.{entry.name}")
         return model.settings.model_dump(mode="json")[key]
 
     return {
@@ -113,14 +113,23 @@ def tune(study: Study, runner: Runner) -> Tuning:
             f"{ratings.name} has too few ratings to hold some out for tuning. Try --protocol leave-one-out."
         )
     roles = np.where(held_out, np.int8(TEST), np.int8(TRAIN))
-    searches = {entry.name: _search(config, entry, ratings, roles, runner) for entry in config.entries()}
+    searches = {
+        entry.name: _search(config, entry, ratings, roles, runner)
+        for entry in config.entries()
+        if entry.model != PREDICTIONS
+    }
 
     scored = [ratings.take(held_out), *([] if config.tuned_on is None else [load_pairs(config.tuned_on)])]
     pairs = (
         pd.concat([part.to_frame()[["user", "item"]] for part in scored]).drop_duplicates().astype("category")
     )
-    models = {name: spec | searches[name].best.point for name, spec in config.models.items()}
+    models = {name: config.models[name] | search.best.point for name, search in searches.items()}
+    published = {name: figures for name, figures in config.published.items() if name in models}
     title = config.title and f"{config.title.removesuffix(', tuned')}, tuned"
     return Tuning(
-        config.model_copy(update={"models": models, "tuned_on": pairs, "title": title}), searches, ratings
+        config.model_copy(
+            update={"models": models, "published": published, "tuned_on": pairs, "title": title}
+        ),
+        searches,
+        ratings,
     )

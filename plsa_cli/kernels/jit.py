@@ -28,6 +28,13 @@ def _cache_folder() -> str:
 
 
 class _Cache(caching.FunctionCache):
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Each signature gets files of its own. In shared ones, two processes can swap each other's code."""
+        key = super()._index_key(signature, codegen)
+        name = f"{self._impl.filename_base}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, source_stamp=_cache_folder())
+        return key
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own method first loads the whole compiler, a third of a second that cached code can spare."""
         with suppress(Exception):  # Whatever is wrong with the cache, compiling again mends it.

@@ -150,9 +150,14 @@ _exponent_of = _unary(_exponent)
 
 def _define(operators: list[Any], emit: Callable[..., Any]) -> None:
     apply = _binary(emit)
+
+    def implementation(a: Vector, b: Vector) -> Vector:
+        return apply(a, b)
+
+    implementation.__qualname__ = emit.__name__  # Cached code is linked by name.
     for each in operators:
-        overload(each, jit_options={"forceinline": True})(
-            lambda a, b: (lambda a, b: apply(a, b)) if _vector in (a, b) else None
+        overload(each, jit_options={"forceinline": True}, strict=False)(
+            lambda a, b: implementation if _vector in (a, b) else None
         )
 
 

@@ -40,7 +40,7 @@ def _walk(model: Model, prefix: str = "") -> Iterator[tuple[str, Model]]:
         yield from _walk(part, f"{prefix}{name}/")
 
 
-def _checksum(arrays: dict[str, Array]) -> str:
+def checksum(arrays: dict[str, Array]) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(f"{name}{arrays[name].dtype}{arrays[name].shape}".encode())
@@ -58,7 +58,7 @@ def write_arrays(arrays: dict[str, Array], path: Path) -> None:
         "format": "plsa-model",
         "format_version": str(FORMAT_VERSION),
         "written_by": f"plsa {__version__}",
-        "sha256": _checksum(arrays),
+        "sha256": checksum(arrays),
     }
     with replacing(path) as scratch:
         try:
@@ -119,7 +119,7 @@ def _read_arrays(path: Path) -> dict[str, Array]:
         raise PlsaError(
             f"{path} is not a plsa model file, or it is damaged or cut short ({error})."
         ) from None
-    if _checksum(arrays) != metadata.get("sha256"):
+    if checksum(arrays) != metadata.get("sha256"):
         raise _damaged(path, "its checksum does not match")
     return arrays
 

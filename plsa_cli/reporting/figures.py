@@ -2,15 +2,15 @@
 
 import io
 import warnings
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plsa_cli.experiment.results import Evaluation
+from plsa_cli.experiment.results import Evaluation, Result
 from plsa_cli.experiment.search import Search, Step
+from plsa_cli.models.registry import model_type
 from plsa_cli.reporting.formats import printable
 
 INK, ACCENT = "#27548a", "#c8552d"
@@ -62,6 +62,36 @@ def ladder(evaluation: Evaluation) -> bytes:
     return as_png(axes)
 
 
+def error_by_support(evaluation: Evaluation) -> bytes:
+    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    for axes, side in zip(figure.subplots(1, 2), ("user", "item"), strict=True):
+        for number, result in enumerate(evaluation.results):
+            labels, _, errors = zip(*result.support[side], strict=True)
+            axes.plot(labels, errors, "os^"[number // 10 % 3] + "-", markersize=4)
+        axes.set(xlabel=f"The {side}'s training ratings", ylabel="RMSE")
+        axes.tick_params(axis="x", labelrotation=45)
+        axes.spines[["top", "right"]].set_visible(False)
+    names = [plain(result.name)[:30] for result in evaluation.results]
+    figure.legend(axes.lines, names, loc="outside right center", frameon=False, fontsize=9)
+    return as_png(axes)
+
+
+def learning_curves(evaluation: Evaluation) -> list[bytes]:
+    """A figure for each kind of curve, on the first split."""
+    curves: dict[str, list[Result]] = {}
+    for result in evaluation.results:
+        if result.history:
+            curves.setdefault(model_type(result.model).history_of, []).append(result)
+    images = []
+    for quantity, results in curves.items():
+        axes = new_axes(quantity[0].upper() + quantity[1:], "Iteration", "", height=3)
+        for result in results:
+            axes.plot(range(1, len(result.history) + 1), result.history, ".-", markersize=3)
+        axes.legend(axes.lines, [plain(result.name)[:30] for result in results], frameon=False)
+        images.append(as_png(axes))
+    return images
+
+
 def _line_search(name: str, key: str, steps: list[Step]) -> Axes:
     """The paper's Figure 1."""
     symbol = _SYMBOLS.get(key, key)
@@ -103,13 +133,14 @@ def _progress(name: str, steps: list[Step]) -> Axes:
     return axes
 
 
-def tuning_figures(name: str, search: Search) -> Iterator[tuple[str, bytes]]:
+def tuning_figures(name: str, search: Search) -> list[bytes | None]:
+    """The line search, the final grid and Optuna's progress, where the search had them."""
     line, plane, optuna = (
         [step for step in search.steps if step.stage == stage] for stage in ("line", "plane", "optuna")
     )
-    if line:
-        yield "figure-1", as_png(_line_search(name, next(iter(search.space)), line))
-    if axes := _plane(name, plane):
-        yield "figure-2", as_png(axes)
-    if optuna:
-        yield "search", as_png(_progress(name, search.steps))
+    drawn = [
+        _line_search(name, next(iter(search.space)), line) if line else None,
+        _plane(name, plane),
+        _progress(name, search.steps) if optuna else None,
+    ]
+    return [as_png(axes) if axes else None for axes in drawn]

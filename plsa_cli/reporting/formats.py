@@ -65,3 +65,54 @@ def spreadsheet_text(text: str) -> str:
 def as_csv(frame: pd.DataFrame) -> str:
     safe = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
     return safe.to_csv(index=False, lineterminator="\r\n")
+
+
+_LATEX_SYMBOLS = {
+    **{symbol: rf"\{symbol}" for symbol in "&%$#_{}"},
+    **{symbol: f"{{{symbol}}}" for symbol in "[]*`"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    **{
+        letter: rf"$\{name}$"
+        for letter, name in zip(
+            "αβγλμνσ", ["alpha", "beta", "gamma", "lambda", "mu", "nu", "sigma"], strict=True
+        )
+    },
+}
+
+
+def latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX_SYMBOLS)))
+
+
+def as_latex(table: Table) -> str:
+    """A float that needs the package booktabs."""
+
+    def line(row: list[str]) -> str:
+        cells = [latex_text(cell) for cell in row]
+        cells[table.text_columns :] = [
+            re.sub("^-", "$-$", cell).replace(" -", " $-$") for cell in cells[table.text_columns :]
+        ]
+        return "    " + " & ".join(cells) + r" \\"
+
+    caption = latex_text(" ".join([f"{table.title}.", *table.notes]))
+    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    lines = [
+        r"\begin{table}",
+        r"  \centering",
+        rf"  \caption{{{caption}}}",
+        rf"  \begin{{tabular}}{{{columns}}}",
+    ]
+    lines += [
+        r"    \toprule",
+        line(table.header),
+        r"    \midrule",
+        *map(line, table.rows),
+        r"    \bottomrule",
+    ]
+    return "\n".join([*lines, r"  \end{tabular}", r"\end{table}", ""])

@@ -1,18 +1,22 @@
-"""Results laid out as tables. They hold no timings, so that one seed gives one table."""
+"""Results laid out as tables. Timings stand apart, so that one seed gives one table."""
 
-from plsa_cli.experiment.results import DataSummary, Evaluation
+from plsa_cli.experiment.results import DataSummary, Evaluation, Result
 from plsa_cli.experiment.tuning import Tuning
 from plsa_cli.reporting.formats import Table
 
-METRIC_NAMES = {"rmse": "RMSE", "mae": "MAE"}
+_MOST_PAIRS_SHOWN = 6
 
 
 def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}"
+    return "" if value is None else f"{value:.4f}" if abs(value) >= 1e-4 or not value else f"{value:.1e}"
 
 
 def span(ends: tuple[float, float] | None) -> str:
     return "" if ends is None else f"{figure(ends[0])} to {figure(ends[1])}"
+
+
+def with_reach(value: float, ends: tuple[float, float] | None) -> str:
+    return figure(value) + (f" ± {figure(ends[1] - value)}" if ends else "")
 
 
 def _method(data: DataSummary) -> list[str]:
@@ -30,25 +34,114 @@ def _method(data: DataSummary) -> list[str]:
     return notes
 
 
-def scores_table(evaluation: Evaluation, metrics: tuple[str, ...] = ("rmse", "mae")) -> Table:
+def _metric_table(
+    title: str, results: list[Result], names: dict[str, str], notes: list[str], compact: bool
+) -> Table:
+    """`compact` puts each interval beside its mean, to fit a page."""
     columns = {}
-    for metric in metrics:
-        scores = [result.scores[metric] for result in evaluation.results]
-        columns[metric, METRIC_NAMES[metric]] = [figure(score.mean) for score in scores]
-        columns[metric, "95% interval"] = [span(score.interval) for score in scores]
-        columns[metric, "Single splits"] = [
-            span(score.range) if len(score.splits) > 1 else "" for score in scores
-        ]
+    for metric, name in names.items():
+        scores = [result.scores[metric] for result in results]
+        if compact:
+            columns[metric, name] = [with_reach(score.mean, score.interval) for score in scores]
+        else:
+            columns[metric, name] = [figure(score.mean) for score in scores]
+            columns[metric, "95% interval"] = [span(score.interval) for score in scores]
+            columns[metric, "Single splits"] = [
+                span(score.range) if len(score.splits) > 1 else "" for score in scores
+            ]
         columns[metric, "Published"] = [figure(score.published) for score in scores]
     columns = {key: cells for key, cells in columns.items() if any(cells)}
-    rows = [
-        [result.name, *cells] for result, *cells in zip(evaluation.results, *columns.values(), strict=True)
+    rows = [[result.name, *cells] for result, *cells in zip(results, *columns.values(), strict=True)]
+    return Table(
+        title, ["Model", *(name for _, name in columns)], rows, notes + ["± spans a 95% interval."] * compact
+    )
+
+
+def scores_table(evaluation: Evaluation, compact: bool = False) -> Table:
+    return _metric_table(
+        evaluation.title,
+        evaluation.results,
+        {"rmse": "RMSE", "mae": "MAE"},
+        _method(evaluation.data),
+        compact,
+    )
+
+
+def ranking_tables(evaluation: Evaluation) -> list[Table]:
+    if not (ranked := [result for result in evaluation.results if "ndcg" in result.scores]):
+        return []
+    k, threshold = (evaluation.config["ranking"][key] for key in ("k", "threshold"))
+    names = {"ndcg": "nDCG", "precision": "Precision", "recall": "Recall", "coverage": "Coverage"}
+    note = f"All items that a user has not rated are ranked. Test ratings from {threshold:g} up are relevant."
+    return [
+        _metric_table(
+            f"Top-{k} lists", ranked, {key: f"{name}@{k}" for key, name in names.items()}, [note], True
+        )
     ]
-    return Table(evaluation.title, ["Model", *(name for _, name in columns)], rows, _method(evaluation.data))
 
 
-def evaluation_tables(evaluation: Evaluation) -> list[Table]:
-    return [scores_table(evaluation)]
+def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[Table]:
+    """With many models, only the best is set against the others, unless `every_pair`."""
+    tables = []
+    for metric, name in ("rmse", "RMSE"), ("ndcg", "nDCG"):
+        pairs = [pair for pair in evaluation.comparisons if pair.metric == metric]
+        rows = [
+            [
+                pair.better,
+                pair.worse,
+                figure(pair.difference),
+                span(pair.interval),
+                _p_value(pair.corrected_p_value),
+            ]
+            for pair in pairs
+            if every_pair or len(pairs) <= _MOST_PAIRS_SHOWN or pair.better == pairs[0].better
+        ]
+        notes = [f"Paired by user. The p-values have Holm's correction for all {len(pairs)} pairs."] * (
+            len(pairs) > 1
+        )
+        header = ["Model", "Against", "Difference", "95% interval", "p"]
+        tables.append(Table(f"Differences in {name}", header, rows, notes, text_columns=2))
+    return [table for table in tables if table.rows]
+
+
+def _p_value(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def summary_tables(evaluation: Evaluation, compact: bool = False) -> list[Table]:
+    return [scores_table(evaluation, compact), *ranking_tables(evaluation), *comparison_tables(evaluation)]
+
+
+def support_tables(evaluation: Evaluation) -> list[Table]:
+    return [
+        Table(
+            f"RMSE by the {side}'s number of training ratings",
+            ["Model", *(band.support for band in bands)],
+            [
+                *(
+                    [result.name, *(figure(band.rmse) for band in result.support[side])]
+                    for result in evaluation.results
+                ),
+                ["(test ratings)", *(f"{band.ratings:,}" for band in bands)],
+            ],
+        )
+        for side, bands in evaluation.results[0].support.items()
+    ]
+
+
+def time_table(evaluation: Evaluation) -> Table:
+    rows = [
+        [
+            result.name,
+            *(
+                "" if value is None else f"{value:.2f}"
+                for value in (result.fit_seconds, result.predict_seconds)
+            ),
+        ]
+        for result in evaluation.results
+    ]
+    note = "Seconds a split. Trials share the cores, and a first run includes compiling."
+    return Table("Time", ["Model", "Fit", "Predict"], rows, [note])
 
 
 def tuning_table(tuning: Tuning) -> Table:

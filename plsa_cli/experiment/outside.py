@@ -1,0 +1,166 @@
+"""A researcher's own model: a class with `fit` and `predict`, named as `module:Class`."""
+
+import hashlib
+import importlib
+import inspect
+import random
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ConfigDict
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import Pairs, Ratings
+from plsa_cli.errors import PlsaError
+from plsa_cli.models import registry
+from plsa_cli.models.base import Model, Query
+from plsa_cli.models.settings import Settings
+from plsa_cli.models.table import Table
+
+_ONE_AT_A_TIME = threading.RLock()
+"""Their code may use the global random generators, or not be safe in threads."""
+
+
+def is_outside(model: str) -> bool:
+    return ":" in model
+
+
+def create(model: str, settings: dict[str, Any], where: str | None = None) -> Model:
+    return OutsideModel(model, settings) if is_outside(model) else registry.create(model, settings, where)
+
+
+@contextmanager
+def _their_code(name: str) -> Iterator[None]:
+    try:
+        with _ONE_AT_A_TIME:
+            yield
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__)[2:] if _is_own(frame.filename)]
+        place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+        raise PlsaError(f"{name} failed{place}: {type(error).__name__}: {error}") from error
+
+
+def _is_own(file: str) -> bool:
+    """Whether a source file is the user's, and not Python's, a library's or ours."""
+    others = (
+        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+        str(Path(__file__).parents[1]),
+    )
+    return file.endswith(".py") and not file.startswith(others)
+
+
+def module_of(name: str) -> ModuleType:
+    """`name` is `module:Class`, looked for in the current folder too, or `path/to/module.py:Class`."""
+    place = name.rpartition(":")[0]
+    folder, module = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
+    with _their_code(name):
+        if str(folder.resolve()) not in sys.path:
+            sys.path.append(str(folder.resolve()))
+        importlib.invalidate_caches()
+        return importlib.import_module(module)
+
+
+def own_files(name: str) -> list[Path]:
+    """The class's file, and those of the user's modules that it may call: beside it, or in its package."""
+    module = module_of(name)
+    top = sys.modules[module.__name__.partition(".")[0]]
+    if hasattr(top, "__path__"):
+        return sorted(path for folder in top.__path__ for path in Path(folder).rglob("*.py"))
+    file = Path(inspect.getfile(module))
+    if not _is_own(str(file)):
+        return [file]
+    return sorted(
+        [
+            *file.parent.glob("*.py"),
+            *(path for init in file.parent.glob("*/__init__.py") for path in init.parent.rglob("*.py")),
+        ]
+    )
+
+
+_digests: dict[int, tuple[type, str]] = {}
+
+
+def code_digest(name: str) -> str:
+    """Taken when the class is first seen, since later edits do not reach a module that is already imported."""
+    kind = OutsideModel(name, {}, check=False).kind
+    if id(kind) not in _digests:
+        try:
+            source = b"".join(path.read_bytes() for path in own_files(name))
+        except (TypeError, OSError):  # Defined in a notebook: there is no telling whether it has changed.
+            source = random.SystemRandom().randbytes(16)
+        _digests[id(kind)] = kind, hashlib.sha256(source).hexdigest()
+    return _digests[id(kind)][1]
+
+
+class _AnySettings(Settings):
+    model_config = ConfigDict(extra="allow")
+
+
+class OutsideModel(Model[_AnySettings]):
+    """It gets the frames, the clipping and the top-N lists that our own models get."""
+
+    def __init__(self, name: str, settings: dict[str, Any], check: bool = True) -> None:
+        super().__init__(_AnySettings.parse(settings, name))
+        vars(self)["name"] = name
+        self.kind: Any = getattr(module_of(name), name.rpartition(":")[2], object)
+        if not all(callable(getattr(self.kind, method, None)) for method in ("fit", "predict")):
+            raise PlsaError(f"{name} should name a class with the methods fit(ratings) and predict(pairs).")
+        if check:
+            with _their_code(name):
+                inspect.signature(self.kind).bind(**self._arguments(0))
+
+    def _arguments(self, seed: int) -> dict[str, Any]:
+        return ({"seed": seed} if "seed" in inspect.signature(self.kind).parameters else {}) | dict(
+            self.settings
+        )
+
+    @staticmethod
+    def _frame(pairs: Pairs) -> Any:
+        return pairs.to_frame().astype({"user": str, "item": str})
+
+    def fit(self, ratings: Ratings, seed: int = 0, validation: Array | None = None) -> Self:
+        super().fit(ratings, seed)
+        with _their_code(self.name):
+            states = random.getstate(), np.random.get_state()
+            random.seed(seed)
+            np.random.seed(seed)
+            try:
+                self.theirs = self.kind(**self._arguments(seed))
+                self.theirs.fit(self._frame(ratings))
+            finally:
+                random.setstate(states[0])
+                np.random.set_state(states[1])
+        return self
+
+    def _fit(self, table: Table, rng: np.random.Generator) -> None:
+        """The class is fitted on the ratings as they were read, not on indices."""
+
+    def _ask(self, pairs: Pairs) -> Array:
+        with _their_code(self.name):
+            predictions = np.asarray(self.theirs.predict(self._frame(pairs)), float)
+        if predictions.shape != (len(pairs),) or not np.isfinite(predictions).all():
+            raise PlsaError(
+                f"{self.name}.predict must return one finite number for each of the {len(pairs):,} pairs, "
+                "also those with an unknown user or item."
+            )
+        return predictions
+
+    def predict(self, pairs: Pairs | Query) -> Array:
+        assert isinstance(pairs, Pairs)
+        return self._ask(pairs).clip(self.training.low, self.training.high)
+
+    def _score(self, query: Query) -> Array:
+        user_ids, item_ids = (np.append(ids, "") for ids in (self.user_ids, self.item_ids))
+        times = query.times if len(query.times) else None
+        pairs = Pairs(
+            name="", user_ids=user_ids, item_ids=item_ids, users=query.users, items=query.items, times=times
+        )
+        return (self._ask(pairs) - self.training.mean) / (self.training.spread or 1)

@@ -1,0 +1,142 @@
+"""From outcomes to results: metrics with intervals, paired comparisons, and error by support."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import Ratings
+from plsa_cli.errors import PlsaError
+from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, support_bands
+from plsa_cli.evaluation.ranking import coverage, list_metrics
+from plsa_cli.evaluation.resampling import Estimate, UserTotals, holm, resample
+from plsa_cli.experiment.config import Entry, Published, RankingSettings
+from plsa_cli.experiment.results import Band, Comparison, DataSummary, Evaluation, Result, Score
+from plsa_cli.experiment.trials import Outcome
+
+_COMPARED = {"rmse": 1, "mae": 1, "ndcg": -1}
+"""The sign that makes lower better."""
+
+
+class Tested(NamedTuple):
+    """A split's test ratings, how many training ratings their users and items had, and how many items had any."""
+
+    ratings: Ratings
+    user_support: Array
+    item_support: Array
+    known_items: int
+
+
+class _Metric(NamedTuple):
+    splits: list[float]
+    totals: UserTotals | None = None
+
+
+def _error_metrics(errors: Sequence[Array], tests: Sequence[Tested]) -> dict[str, _Metric]:
+    users = np.concatenate([test.ratings.users for test in tests])
+    totals = error_totals(users, np.concatenate(errors), len(tests[0].ratings.user_ids))
+    return {
+        metric.__name__: _Metric(list(map(metric, errors)), totals[metric.__name__]) for metric in (rmse, mae)
+    }
+
+
+def _ranking_metrics(
+    outcomes: Sequence[Outcome], tests: Sequence[Tested], ranking: RankingSettings
+) -> dict[str, _Metric]:
+    users, by_user, coverages = [], [], []
+    for outcome, test in zip(outcomes, tests, strict=True):
+        liked = test.ratings.take(test.ratings.values >= ranking.threshold)
+        if not len(liked):
+            raise PlsaError(
+                f"No test rating reaches {ranking.threshold:g}, so nothing is relevant. Lower ranking.threshold."
+            )
+        users.append(np.unique(liked.users))
+        lists = outcome.lists[np.searchsorted(np.unique(test.ratings.users), users[-1])]
+        by_user.append(list_metrics(users[-1], lists, liked.users, liked.items, ranking.k))
+        coverages.append(coverage(lists, test.known_items))
+    metrics = {}
+    for name in by_user[0]:
+        values = [split[name] for split in by_user]
+        totals = UserTotals.of(np.concatenate(users), np.concatenate(values), len(tests[0].ratings.user_ids))
+        metrics[name] = _Metric([float(split.mean()) for split in values], totals)
+    return metrics | {"coverage": _Metric(coverages)}
+
+
+def _comparisons(estimates: Mapping[tuple[str, str], Estimate]) -> list[Comparison]:
+    """Every pair of models, the better first. The p-values of one metric are corrected together."""
+    comparisons = []
+    for metric, sign in _COMPARED.items():
+        names = sorted(
+            (name for name, of in estimates if of == metric),
+            key=lambda name: sign * estimates[name, metric].value,
+        )
+        gaps = {(a, b): estimates[a, metric] - estimates[b, metric] for a, b in combinations(names, 2)}
+        corrected = holm([gap.p_value for gap in gaps.values()])
+        comparisons += [
+            Comparison(metric, *pair, gap.value, gap.interval, gap.p_value, p_value)
+            for (pair, gap), p_value in zip(gaps.items(), corrected, strict=True)
+        ]
+    return comparisons
+
+
+def score(
+    config: dict[str, Any],
+    data: DataSummary,
+    entries: Sequence[Entry],
+    outcomes: Mapping[str, Sequence[Outcome]],
+    tests: Sequence[Tested],
+    ranking: RankingSettings | None,
+    published: Mapping[str, Published],
+) -> Evaluation:
+    errors = {
+        name: [outcome.predictions - test.ratings.values for outcome, test in zip(splits, tests, strict=True)]
+        for name, splits in outcomes.items()
+    }
+    metrics = {name: _error_metrics(errors[name], tests) for name in outcomes}
+    for name, splits in outcomes.items():
+        if ranking and splits[0].lists.size:
+            metrics[name] |= _ranking_metrics(splits, tests, ranking)
+    resampled = {
+        (name, key): (float(np.mean(metric.splits)), metric.totals)
+        for name in metrics
+        for key, metric in metrics[name].items()
+        if metric.totals
+    }
+    values, totals = zip(*resampled.values(), strict=True)
+    estimates = dict(zip(resampled, resample(values, totals, data.seeds[0]), strict=True))
+    bands = {
+        side: support_bands(np.concatenate([getattr(test, f"{side}_support") for test in tests]))
+        for side in ("user", "item")
+    }
+
+    def result(name: str, model: str, settings: dict[str, Any]) -> Result:
+        scores = {
+            key: Score(
+                mean=float(np.mean(metric.splits)),
+                interval=estimates[name, key].interval if metric.totals else None,
+                splits=metric.splits,
+                published=getattr(published.get(name), key, None),
+            )
+            for key, metric in metrics[name].items()
+        }
+        pooled = np.concatenate(errors[name])
+        support = {
+            side: [Band(label, len(rows), rmse(pooled[rows])) for label, rows in bands[side].items()]
+            for side in bands
+        }
+        seconds = np.mean([outcome.seconds for outcome in outcomes[name]], axis=0).tolist()
+        fit_seconds, predict_seconds = (None if np.isnan(value) else value for value in seconds)
+        return Result(
+            name,
+            model,
+            settings,
+            scores,
+            support,
+            fit_seconds,
+            predict_seconds,
+            outcomes[name][0].history.tolist(),
+        )
+
+    return Evaluation(config, data, [result(*entry) for entry in entries], _comparisons(estimates))

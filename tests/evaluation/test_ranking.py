@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from sklearn.metrics import ndcg_score, precision_score, recall_score
+
+import plsa_cli as plsa
+from plsa_cli.evaluation.ranking import coverage, list_metrics
+from tests.samples import dense, reference_split, simulated
+
+
+def test_by_hand():
+    lists = np.array([[7, 1, 2], [0, 3, -1]])
+    found = list_metrics(np.array([2, 5]), lists, np.array([2, 2, 2, 2, 5]), np.array([7, 2, 8, 9, 3]), 3)
+    second = 1 / np.log2(3)
+    assert found["ndcg"] == pytest.approx([1.5 / (1.5 + second), second])
+    assert found["precision"] == pytest.approx([2 / 3, 1 / 3])
+    assert found["recall"] == pytest.approx([0.5, 1])
+    assert coverage(lists, 10) == 0.5
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_an_evaluation_agrees_with_scikit_learn(trained):
+    ratings = simulated(100, 80, 900)  # Sparse enough that no list runs out.
+    training, test = reference_split(ratings)
+    model = plsa.fit(training, "biased-factors")
+    scores = np.full((100, 80), -99.0)
+    lists = model.recommend(top=80)
+    scores[lists.user.astype(int) - 1, lists.item.astype(int) - 1] = lists.score
+    liked = dense(test) >= 4
+    liked, scores = liked[liked.any(1)], scores[liked.any(1)]
+    listed = scores >= np.sort(scores)[:, [-5]]
+
+    ours = (
+        plsa.score(model, test.compact(), top=5)
+        if trained
+        else plsa.evaluate(dataset=ratings, models=["biased-factors"], top=5)
+    )
+    ours = ours.to_frame().iloc[0]
+    assert ours.ndcg == pytest.approx(ndcg_score(liked, scores, k=5))
+    assert ours.precision == pytest.approx(precision_score(liked, listed, average="samples"))
+    assert ours.recall == pytest.approx(recall_score(liked, listed, average="samples"))
+    assert ours.coverage == listed.any(0).sum() / len(model.model.item_ids)
+
+
+def test_the_recipe_for_top_n_lists_beats_most_rated(real_data):
+    real_data("movielens")
+    ndcg = plsa.evaluate("top-n", models=["free-plsa"]).to_frame().set_index("name").ndcg
+    assert ndcg["free-plsa"] >= 1.3 * ndcg["most-rated"]
