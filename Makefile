@@ -41,8 +41,8 @@ record: install
 
 $(PEERS): benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 	-.venv-peers/bin/pip install --quiet lenskit
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 	touch $@
 
 agreement: install $(PEERS)

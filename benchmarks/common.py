@@ -12,6 +12,8 @@ import numpy as np
 from plsa_cli.data.sources import load_ratings
 from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
 from plsa_cli.data.writing import write_csv
+from plsa_cli.files import write_text
+from plsa_cli.reporting.formats import Table, as_markdown
 
 PEERS_PYTHON = ".venv-peers/bin/python"
 PLSA = [sys.executable, "-m", "plsa_cli"]
@@ -27,10 +29,10 @@ def seconds(work, times=1):
     return taken
 
 
-def whole_process(*command):
+def whole_process(*command, **options):
     """Run a command to its end. Returns its seconds and its peak memory in GB."""
     started = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, **options)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -54,3 +56,12 @@ def run_peer(peer, settings, folder):
     whole_process(PEERS_PYTHON, Path(__file__).with_name("peers.py"), peer, json.dumps(settings), *files)
     with np.load(files[-1]) as saved:
         return saved["predictions"], *saved["seconds"]
+
+
+def report(name, title, rows):
+    """Show rows as they come, then write them as a Markdown table."""
+    rows = [print(row, file=sys.stderr, flush=True) or row for row in rows]
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    markdown = as_markdown(Table(title, header, [[str(row.get(key, "")) for key in header] for row in rows]))
+    write_text(RESULTS / f"{name}.md", markdown + "\n")
+    print(markdown, end="\n\n", flush=True)

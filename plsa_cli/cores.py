@@ -15,7 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _cap: ContextVar[int | None] = ContextVar("cap", default=None)
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _busy: set[int] = set()
 _busy_lock = threading.Lock()
 _blas_limits: list[Any] = []
@@ -77,12 +77,28 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+@contextmanager
+def _given_up_when(event: threading.Event) -> Iterator[None]:
+    """Work in this block stops at its next kernel once the event is set. Failing here sets it for the others."""
+    token = _stops.set((*_stops.get(), event))
+    try:
+        yield
+    except CancelledError:
+        if not event.is_set():  # The order came from further up.
+            raise
+    except BaseException:
+        event.set()
+        raise
+    finally:
+        _stops.reset(token)
+
+
 def together(work: Callable[[int, int], object]) -> None:
     """Call `work(thread, threads)` here and on each idle core.
 
     The calls share out the job among themselves, and any one of them must be able to finish it alone.
     """
-    if (abandoned := _abandoned.get()) and abandoned.is_set():
+    if any(stop.is_set() for stop in _stops.get()):
         raise CancelledError
     threads = 1 + max(limit() - len(_busy | {threading.get_ident()}), 0)
     helpers = [_pool().submit(copy_context().run, work, thread, threads) for thread in range(1, threads)]
@@ -96,20 +112,14 @@ def together(work: Callable[[int, int], object]) -> None:
 
 def map_parts(function: Callable[[T], R], parts: Iterable[T]) -> list[R]:
     """`function` of each part, in order, computed on the idle cores."""
-    waiting = list(enumerate(parts))[::-1]
+    waiting = list(enumerate(parts))
     results: list[Any] = [None] * len(waiting)
+    shared, failed = iter(waiting), threading.Event()
 
     def work(*_: int) -> None:
-        while True:
-            try:
-                index, part = waiting.pop()
-            except IndexError:
-                return
-            try:
+        with occupied(), _given_up_when(failed):
+            for index, part in shared:
                 results[index] = function(part)
-            except BaseException:
-                waiting.clear()
-                raise
 
     together(work)
     return results
@@ -123,7 +133,7 @@ def map_jobs(function: Callable[[T], R], jobs: Sequence[T], at_once: int) -> Ite
     abandoned = threading.Event()
 
     def run(job: T) -> R:
-        _abandoned.set(abandoned)
+        _stops.set((abandoned,))
         with occupied():
             return function(job)
 

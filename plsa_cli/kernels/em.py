@@ -12,7 +12,7 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import simd
 from plsa_cli.kernels.jit import inline, kernel
-from plsa_cli.kernels.layout import blocks_of, counts_of, group
+from plsa_cli.kernels.layout import blocks_of, counts_of, gather, group
 from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_side, share
 from plsa_cli.kernels.simd import LANES, add_to, exp2, first_lanes, fma, load, log2, maximum, splat, store
 
@@ -49,12 +49,12 @@ class Prior(NamedTuple):
 def make_grid(users: Array, items: Array, values: Array, n_users: int, n_items: int, states: int) -> Grid:
     """Blocks of users that fit in cache, as long as an item keeps a run of ratings in each."""
     blocks = grid_side(min(n_users * simd.padded(states) / 2**16, len(users) / (32 * n_items)))
-    keys = (blocks_of(counts_of(users, n_users), blocks) * np.int32(n_items))[users]
+    keys = gather(blocks_of(counts_of(users, n_users), blocks) * np.int32(n_items), users)
     keys += items
     starts, order = group(keys, blocks * n_items)
     del keys
     item_cuts = np.searchsorted(blocks_of(counts_of(items, n_items), blocks), np.arange(blocks + 1))
-    return Grid(starts, item_cuts, users[order], values[order])
+    return Grid(starts, item_cuts, gather(users, order), gather(values, order))
 
 
 def gaussian_curves(means: Array, variances: Array) -> Array:

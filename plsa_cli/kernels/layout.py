@@ -6,6 +6,9 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.jit import kernel
+from plsa_cli.kernels.schedule import Queue, claimed, share
+
+_ROWS_A_PART = 1 << 15
 
 
 class Groups(NamedTuple):
@@ -43,20 +46,35 @@ def _turn(rows: Rows, turned: Rows, ends: Array) -> None:
 @kernel
 def _count(keys: Array, counts: Array) -> None:
     for key in keys:
-        counts[key] += 1
+        counts[np.uint32(key)] += 1
 
 
 @kernel
 def _place(keys: Array, ends: Array, order: Array) -> None:
     for row in range(len(keys)):
-        order[ends[keys[row]]] = row
-        ends[keys[row]] += 1
+        key = np.uint32(keys[row])
+        order[np.uint64(ends[key])] = row
+        ends[key] += 1
 
 
 @kernel
 def _add_up(keys: Array, values: Array, sums: Array) -> None:
     for row in range(len(keys)):
         sums[keys[row]] += values[row]
+
+
+@kernel
+def _gather(queue: Queue, array: Array, rows: Array, gathered: Array) -> None:
+    for part in claimed(queue, len(rows) // _ROWS_A_PART + 1, 1):
+        for at in range(np.uint64(part * _ROWS_A_PART), np.uint64(min((part + 1) * _ROWS_A_PART, len(rows)))):
+            gathered[at] = array[np.uint32(rows[at])]
+
+
+def gather(array: Array, rows: Array) -> Array:
+    """array[rows], on all cores and with no bounds checked."""
+    gathered = np.empty(len(rows), array.dtype)
+    share(_gather, array, rows, gathered)
+    return gathered
 
 
 def counts_of(keys: Array, size: int) -> Array:

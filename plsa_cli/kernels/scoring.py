@@ -9,21 +9,26 @@ from plsa_cli.kernels.schedule import Queue, claimed, share
 
 
 @kernel
-def _residual_sums(keys: Array, values: Array, other_keys: Array, other_biases: Array, sums: Array) -> float:
-    squares = 0.0
-    for row in range(len(keys)):
-        residual = values[row] - other_biases[other_keys[row]]
-        sums[keys[row]] += residual
-        squares += residual * residual
-    return squares
+def _residual_sums(
+    queue: Queue, keys: Array, values: Array, other_keys: Array, other_biases: Array, sums: Array
+) -> None:
+    for part in claimed(queue, len(sums), 1):
+        first, last, squares = len(keys) * part // len(sums), len(keys) * (part + 1) // len(sums), 0.0
+        for row in range(np.uint64(first), np.uint64(last)):
+            residual = values[row] - other_biases[np.uint32(other_keys[row])]
+            sums[part, np.uint32(keys[row])] += residual
+            squares += residual * residual
+        sums[part, -1] = squares
 
 
 def residual_sums(
     keys: Array, size: int, values: Array, other_keys: Array, other_biases: Array
 ) -> tuple[Array, float]:
     """Of the values less the other side's biases: each key's sum, and the sum of all their squares."""
-    sums = np.zeros(size)
-    return sums, _residual_sums(keys, values, other_keys, other_biases, sums)
+    by_part = np.zeros((4 if len(keys) > 32 * size else 1, size + 1))
+    share(_residual_sums, keys, values, other_keys, other_biases, by_part)
+    sums = by_part.sum(0)
+    return sums[:-1], sums[-1]
 
 
 @reordering_kernel

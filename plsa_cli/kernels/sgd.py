@@ -7,7 +7,7 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import simd
 from plsa_cli.kernels.jit import inline, kernel
-from plsa_cli.kernels.layout import Groups, blocks_of, group
+from plsa_cli.kernels.layout import Groups, blocks_of, gather, group
 from plsa_cli.kernels.random import mixed_bits
 from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_side, share
 from plsa_cli.kernels.simd import LANES, fma, load, splat, store
@@ -65,8 +65,8 @@ def arrange(
     """Cells whose factors fit in cache together, as long as each keeps enough ratings to be worth a visit."""
     for_cache = (len(user_counts) + len(item_counts)) * simd.padded(factors) / 2**17
     side = grid_side(min(for_cache, np.sqrt(len(users) / 4096)))
-    keys = (blocks_of(user_counts, side) * np.int32(side))[users]
-    keys += blocks_of(item_counts, side)[items]
+    keys = gather(blocks_of(user_counts, side) * np.int32(side), users)
+    keys += gather(blocks_of(item_counts, side), items)
     cells = group(keys, side * side)
     share(_shuffle, cells, seed)
     return cells
@@ -90,25 +90,27 @@ def _epoch(
     cells: Cells,
     read: Parameters,
     written: Parameters,
-    anchors: Array,
     rates: Rates,
     squares: Array,
+    anchors: Array | None,
+    drifts: Array | None,
+    factor_slopes: Array | None,
 ) -> None:
-    timed, anchored, width = len(cells.days) > 0, len(anchors) > 0, read.user_factors.shape[1]
-    moving = len(read.factor_slopes) > 0
+    """A term whose array is None is compiled out."""
+    width = read.user_factors.shape[1]
     for user_block, item_block in claimed_cells(queue, len(squares)):
         cell, cell_squares = user_block * len(squares) + item_block, 0.0
         for row in range(np.uint64(cells.starts[cell]), np.uint64(cells.starts[cell + 1])):
             user, item = np.uint32(cells.users[row]), np.uint32(cells.items[row])
-            drift = cells.drifts[row] if timed else np.float32(0)
+            drift = np.float32(0) if drifts is None else drifts[row]
             product = splat(0)
             for at in range(0, width, LANES):
                 taste = load(read.user_factors, (user, at))
-                if moving:
-                    taste = fma(drift, load(read.factor_slopes, (user, at)), taste)
+                if factor_slopes is not None:
+                    taste = fma(drift, load(factor_slopes, (user, at)), taste)
                 product = fma(taste, load(read.item_factors, (item, at)), product)
             error = cells.values[row] - read.user_biases[user, VALUE] - read.item_biases[item, VALUE]
-            if timed:
+            if drifts is not None:
                 day, bin = np.uint32(cells.days[row]), np.uint32(cells.bins[row])
                 error -= read.day_biases[day, VALUE] + read.bin_biases[bin, VALUE]
                 error -= drift * read.bias_slopes[user, VALUE]
@@ -117,7 +119,7 @@ def _epoch(
 
             _step(read.user_biases, written.user_biases, user, error, rates.user_biases)
             _step(read.item_biases, written.item_biases, item, error, rates.item_biases)
-            if timed:
+            if drifts is not None:
                 _step(read.day_biases, written.day_biases, day, error, rates.user_biases)
                 _step(read.bin_biases, written.bin_biases, bin, error, rates.item_biases)
                 _step(read.bias_slopes, written.bias_slopes, user, error * drift, rates.slopes)
@@ -125,15 +127,17 @@ def _epoch(
             user_decay = -_decay(rates.user_factors, read.user_biases[user, FACTOR_PENALTY])
             item_decay = -_decay(rates.item_factors, read.item_biases[item, FACTOR_PENALTY])
             slope_decay = (
-                -_decay(rates.slopes, read.bias_slopes[user, FACTOR_PENALTY]) if moving else np.float32(0)
+                -_decay(rates.slopes, read.bias_slopes[user, FACTOR_PENALTY])
+                if factor_slopes is not None
+                else np.float32(0)
             )
             for at in range(0, width, LANES):
                 taste, traits = load(read.user_factors, (user, at)), load(read.item_factors, (item, at))
-                own = taste - load(anchors, (user, at)) if anchored else taste
+                own = taste - load(anchors, (user, at)) if anchors is not None else taste
                 moved = fma(user_decay, own, load(written.user_factors, (user, at)))
                 store(written.user_factors, (user, at), fma(rates.user_factors * error, traits, moved))
-                if moving:
-                    slope = load(read.factor_slopes, (user, at))
+                if factor_slopes is not None:
+                    slope = load(factor_slopes, (user, at))
                     moved = fma(slope_decay, slope, load(written.factor_slopes, (user, at)))
                     store(written.factor_slopes, (user, at), fma(rates.slopes * error * drift, traits, moved))
                     taste = fma(drift, slope, taste)
@@ -149,5 +153,6 @@ def epoch(cells: Cells, read: Parameters, written: Parameters, anchors: Array, r
     A user's factors are penalised for their distance from the user's anchor, if there are anchors.
     """
     squares = np.zeros(round(np.sqrt(len(cells.starts) - 1)))
-    share(_epoch, cells, read, written, anchors, Rates(*np.array(rates, np.float32)), squares)
+    optional = (array if len(array) else None for array in (anchors, cells.drifts, read.factor_slopes))
+    share(_epoch, cells, read, written, Rates(*np.array(rates, np.float32)), squares, *optional)
     return float(squares.sum())

@@ -48,6 +48,17 @@ class Query(NamedTuple):
     times: Array
 
 
+def _pieces(array: Array) -> list[Array]:
+    """Small enough that temporaries stay in cache."""
+    return np.array_split(array, 1 + len(array) // 2**16)
+
+
+def _mean_and_spread(values: Array) -> tuple[float, float]:
+    """Taken around the first value, so that equal values give just that value and no spread."""
+    mean = values[0] + sum((piece - values[0]).sum() for piece in _pieces(values)) / len(values)
+    return mean, np.sqrt(sum(np.square(piece - mean).sum() for piece in _pieces(values)) / len(values))
+
+
 class Model(Generic[S]):
     """A model adds `_fit`, `_score` and `_fold_in`, which work on indices and standardised ratings."""
 
@@ -91,6 +102,10 @@ class Model(Generic[S]):
         return False
 
     @property
+    def uses_times(self) -> bool:
+        return self.needs_times
+
+    @property
     def ranks_by_rating(self) -> bool:
         return True
 
@@ -126,14 +141,14 @@ class Model(Generic[S]):
         ratings = ratings.compact()
         self._check_times(ratings)
         low, high = ratings.bounds
-        constant = ratings.values.min() == ratings.values.max()
+        mean, spread = _mean_and_spread(ratings.values)
         end_time = None if ratings.times is None else ratings.times.max()
         self.training = Training(
             dataset=ratings.name,
             caveat=ratings.caveat,
             seed=seed,
-            mean=ratings.values[0] if constant else ratings.values.mean(),
-            spread=0 if constant else ratings.values.std(),
+            mean=mean,
+            spread=spread,
             low=low,
             high=high,
             end_time=None if end_time is None or np.isnan(end_time) else end_time,
@@ -143,6 +158,7 @@ class Model(Generic[S]):
         self.titles = {item: ratings.titles[item] for item in self.item_ids if item in ratings.titles}
         self._check_room()
         table = self._table(ratings, ratings.items, validation)
+        del ratings  # On a large set this frees gigabytes, unless the caller keeps it.
         self.item_counts = table.item_counts
         self._learn(self._fit, table, np.random.default_rng(seed))
         return self
@@ -165,10 +181,12 @@ class Model(Generic[S]):
         return other
 
     def _table(self, ratings: Ratings, items: Array, validation: Array | None = None) -> Table:
-        values = (ratings.values - self.training.mean) / (self.training.spread or 1)
+        values = np.empty(len(ratings), np.float32)
+        for standardised, piece in zip(_pieces(values), _pieces(ratings.values), strict=True):
+            standardised[:] = (piece - self.training.mean) / (self.training.spread or 1)
         users, items = (np.require(column, np.int32, ["C", "W"]) for column in (ratings.users, items))
-        times = self._query(users, items, ratings.times).times
-        return Table(users, items, values.astype(np.float32), times, self.n_users, self.n_items, validation)
+        times = self._query(users, items, ratings.times).times if self.uses_times else NO_TIMES
+        return Table(users, items, values, times, self.n_users, self.n_items, validation)
 
     def _learn(
         self, learn: Callable[[Table, np.random.Generator], None], table: Table, rng: np.random.Generator

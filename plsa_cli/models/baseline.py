@@ -5,6 +5,7 @@ from typing import TypeVar
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.kernels.layout import gather
 from plsa_cli.kernels.scoring import residual_sums
 from plsa_cli.models.base import Model, Query, Ranker, product_ranker
 from plsa_cli.models.settings import Amount, Iterations, Settings
@@ -100,12 +101,12 @@ class Biased(Model[S]):
         return users
 
     def _baseline(self, pairs: Query | Table) -> Array:
-        biases = self.user_biases[pairs.users]
-        biases += self.item_biases[pairs.items]
+        biases = gather(self.user_biases, pairs.users)
+        biases += gather(self.item_biases, pairs.items)
         return biases
 
     def _residuals(self, table: Table) -> Table:
-        return table.with_values(table.values - self._baseline(table))
+        return table.with_values(np.subtract(table.values, baseline := self._baseline(table), out=baseline))
 
 
 def bias_ranker(user_biases: Array, item_biases: Array, *products: tuple[Array, Array]) -> Ranker:

@@ -26,7 +26,7 @@ _FOLD_IN_BURN_IN, _FOLD_IN_SWEEPS = 10, 60
 
 
 def _timed(model: "BayesFactors") -> bool:
-    return model.training.end_time is not None and model.settings.time != "none"
+    return model.training.end_time is not None and model.uses_times
 
 
 class BayesFactors(Model[BayesSettings]):
@@ -67,6 +67,10 @@ class BayesFactors(Model[BayesSettings]):
     user_mean = Stored("row")
     user_precision = Stored("row", "row")
     noise_variance = Stored("one", positive=True)
+
+    @property
+    def uses_times(self) -> bool:
+        return self.settings.time != "none"
 
     def _sizes(self) -> dict[str, int]:
         groups = {"user groups": len(USER_PERIODS), "item groups": ITEM_GROUPS}

@@ -80,6 +80,10 @@ class Blend(Model[BlendSettings]):
     def needs_times(self) -> bool:
         return any(_create(spec).needs_times for spec in self.settings.members or [])
 
+    @property
+    def uses_times(self) -> bool:
+        return any(member.uses_times for member in self.members)
+
     @cached_property
     def members(self) -> list[Model]:
         models = map(_create, self.settings.members or _LECTURE)

@@ -7,7 +7,7 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import sgd, simd
 from plsa_cli.kernels.implicit import column_masses, sweep_implicit
-from plsa_cli.kernels.layout import counts_of
+from plsa_cli.kernels.layout import counts_of, gather
 from plsa_cli.kernels.sgd import FACTOR_PENALTY, PENALTY, Cells, Parameters, Rates
 from plsa_cli.models.factor_settings import FactorSettings
 from plsa_cli.models.table import Table
@@ -35,7 +35,7 @@ def make_cells(table: Table, factors: int, rng: np.random.Generator, *on_time: A
     counts = table.user_counts, table.item_counts
     starts, order = sgd.arrange(table.users, table.items, *counts, factors, int(rng.integers(2**62)))
     timeless = np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32)
-    columns = [column[order] for column in (table.users, table.items, table.values, *on_time)]
+    columns = [gather(column, order) for column in (table.users, table.items, table.values, *on_time)]
     return Cells(starts, *columns, *(() if on_time else timeless))
 
 

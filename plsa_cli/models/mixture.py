@@ -28,6 +28,9 @@ class Emissions(NamedTuple):
     """P(i|z), under free prediction."""
 
 
+Fit = tuple[Array, Emissions]
+
+
 def _shares(counts: Array, axis: int) -> Array:
     counts = np.maximum(counts, 1e-12)
     return counts / counts.sum(axis, keepdims=True)
@@ -136,6 +139,10 @@ class Mixture:
     def weights(self) -> Array:
         """P(z|u)."""
         return self._weights[:, : self.states]
+
+    @property
+    def fit(self) -> Fit:
+        return self.weights, self.emissions
 
     @property
     def emissions(self) -> Emissions:

@@ -1,10 +1,13 @@
 """pLSA for ratings: a user is a mixture of latent states, and a state has an opinion of each item."""
 
 import copy
+from collections.abc import Callable
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
 
+from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.kernels.scoring import dots
@@ -12,7 +15,7 @@ from plsa_cli.models.base import Query, Ranker, product_ranker
 from plsa_cli.models.baseline import Biased, bias_ranker
 from plsa_cli.models.calibration import UNCALIBRATED, calibrate, variance_features
 from plsa_cli.models.means import user_means
-from plsa_cli.models.mixture import Emissions, Mixture, Observations
+from plsa_cli.models.mixture import Emissions, Fit, Mixture, Observations
 from plsa_cli.models.plsa_settings import MixtureSettings, PlsaSettings, PriorPlsaSettings
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
@@ -78,18 +81,31 @@ class MixtureModel(Biased[S]):
 
     def _fit_mixtures(self, table: Table, rng: np.random.Generator) -> None:
         self._find_levels(table)
-        data = self._observe(table)
-        self._keep([self._climb(Mixture.at_random(self.settings, data, rng)) for _ in self._restarts()])
+        self._keep(self._from_each_start(self._climb, self._observe(table), rng))
 
-    def _restarts(self) -> range:
-        return range(self.settings.restarts)
+    def _from_each_start(
+        self,
+        climb: Callable[[Mixture], tuple[Fit, list[float]]],
+        data: Observations,
+        rng: np.random.Generator,
+    ) -> list[Fit]:
+        """The restarts run side by side. `history` is the first one's."""
 
-    def _climb(self, mixture: Mixture) -> tuple[Array, Emissions]:
+        def run(start: np.random.Generator) -> tuple[Fit, list[float]]:
+            return climb(Mixture.at_random(self.settings, data, start))
+
+        fits, histories = zip(
+            *cores.map_parts(run, [rng, *rng.spawn(self.settings.restarts - 1)]), strict=True
+        )
+        self.history = histories[0]
+        return list(fits)
+
+    def _climb(self, mixture: Mixture) -> tuple[Fit, list[float]]:
         iterations = mixture.climb(self.settings.max_iterations, self.settings.tolerance)
-        self.history = list(track(iterations, f"Fitting {self.name}", self.settings.max_iterations))
-        return mixture.weights, mixture.emissions
+        history = list(track(iterations, f"Fitting {self.name}", self.settings.max_iterations))
+        return mixture.fit, history
 
-    def _keep(self, fits: list[tuple[Array, Emissions]]) -> None:
+    def _keep(self, fits: list[Fit]) -> None:
         self.state_weights = np.stack([weights for weights, _ in fits], axis=1)
         self.state_weights[-1] = self.state_weights[:-1].mean(0)
         names = "item_means", "item_variances", "level_probabilities", "choices"
@@ -136,7 +152,7 @@ class MixtureModel(Biased[S]):
 
     def _fold_in(self, table: Table, rng: np.random.Generator) -> None:
         data, typical, weights = self._normalise_users(table), self.state_weights[-1], []
-        for restart in self._restarts():
+        for restart in range(self.settings.restarts):
             emissions = Emissions(
                 self.item_means[:, restart],
                 self.item_variances[:, restart],
@@ -210,15 +226,13 @@ class Plsa(MixtureModel[PlsaSettings]):
             return super()._fit_mixtures(table, rng)
         training, validation = table.hold_out(rng)
         self._find_levels(table)
-        data = self._observe(training)
-        stopped = [
-            self._stop_early(Mixture.at_random(self.settings, data, rng), validation)
-            for _ in self._restarts()
-        ]
+        stopped = self._from_each_start(
+            partial(self._stop_early, validation=validation), self._observe(training), rng
+        )
         data = self._observe(table)
         return self._keep([self._iterate_once(Mixture(self.settings, data, *fit)) for fit in stopped])
 
-    def _stop_early(self, mixture: Mixture, validation: Table) -> tuple[Array, Emissions]:
+    def _stop_early(self, mixture: Mixture, validation: Table) -> tuple[Fit, list[float]]:
         """Iterate until the validation error has risen, and stayed up for `patience` iterations."""
         probe, query = self._single_restart(), Query(validation.users, validation.items, validation.times)
         probe.user_biases, probe.user_scales, probe.item_biases = (
@@ -226,20 +240,20 @@ class Plsa(MixtureModel[PlsaSettings]):
             self.user_scales,
             self.item_biases,
         )
-        lowest, since_lowest, self.history = np.inf, 0, []
+        lowest, since_lowest, history = np.inf, 0, []
         for objective in mixture.climb(self.settings.max_iterations, self.settings.tolerance):
-            self.history.append(objective)
-            probe._keep([(mixture.weights, mixture.emissions)])
+            history.append(objective)
+            probe._keep([mixture.fit])
             error = np.square(probe._score(query) - validation.values).sum(dtype=float)
             lowest, since_lowest = (error, 0) if error <= lowest else (lowest, since_lowest + 1)
             if since_lowest <= 1:
-                stopped = copy.deepcopy((mixture.weights, mixture.emissions))
+                stopped = copy.deepcopy(mixture.fit)
             if since_lowest == self.settings.patience:
                 break
-        return stopped
+        return stopped, history
 
     @staticmethod
-    def _iterate_once(mixture: Mixture) -> tuple[Array, Emissions]:
+    def _iterate_once(mixture: Mixture) -> Fit:
         mixture.e_step()
         mixture.m_step()
-        return mixture.weights, mixture.emissions
+        return mixture.fit

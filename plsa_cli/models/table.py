@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.layout import Rows, counts_of, group
+from plsa_cli.kernels.layout import Rows, counts_of, gather, group, offsets
 
 NO_TIMES = np.zeros(0)
 
@@ -23,7 +23,7 @@ class Table:
     items: Array
     values: Array
     times: Array
-    """Empty unless every rating has a time."""
+    """Empty unless every rating has a time and the model uses it."""
     n_users: int
     n_items: int
     validation: Array | None = None
@@ -42,12 +42,19 @@ class Table:
 
     def rows(self, values: bool = True) -> Rows:
         """The ratings, user by user."""
+        if self.is_by_user:
+            return Rows(offsets(self.user_counts), self.items, self.values[: len(self) * values])
         starts, order = group(self.users, self.n_users)
-        return Rows(starts, self.items[order], self.values[order if values else order[:0]])
+        return Rows(starts, gather(self.items, order), gather(self.values, order[: len(self) * values]))
+
+    @cached_property
+    def is_by_user(self) -> bool:
+        return bool((self.users[1:] >= self.users[:-1]).all())
 
     def take(self, rows: Array) -> "Table":
-        times = self.times[rows] if len(self.times) else NO_TIMES
-        return Table(self.users[rows], self.items[rows], self.values[rows], times, self.n_users, self.n_items)
+        columns = self.users, self.items, self.values, self.times
+        users, items, values, times = (column[rows] if len(column) else column for column in columns)
+        return Table(users, items, values, times, self.n_users, self.n_items)
 
     def with_values(self, values: Array) -> "Table":
         return replace(self, values=values.astype(np.float32, copy=False))
@@ -59,6 +66,6 @@ class Table:
         """The training part and the validation part: the split's own, or else a random tenth."""
         held = self.validation
         if held is None or held.all() or not held.any():
-            held = np.zeros(len(self), bool)
-            held[rng.choice(len(self), len(self) // 10, replace=False)] = True
+            held = rng.integers(10, size=len(self), dtype=np.uint8) == 0
+            held[0] = False  # There is always something to train on.
         return self.take(~held), self.take(held)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import DAY
 from plsa_cli.kernels.layout import sums_of
@@ -9,6 +10,7 @@ from plsa_cli.models.table import Table
 
 TEN_WEEKS = 70 * DAY
 _PERIOD_BITS = 38
+_RATINGS_A_RUN = 1 << 16
 
 
 def slot_keys(owners: Array, times: Array, seconds: float) -> Array:
@@ -43,6 +45,13 @@ def user_periods(table: Table) -> Array:
 
 def drifts(periods: Array, users: Array, times: Array) -> Array:
     """sign(t − t̄) · |t − t̄|^0.4, in years. It levels off before the user's first rating and after the last."""
-    firsts, means, lasts = periods.T
-    years = ((times.clip(firsts[users], lasts[users]) - means[users]) / (365 * DAY)).astype(np.float32)
-    return np.sign(years) * np.abs(years) ** np.float32(0.4)
+    drift = np.empty(len(users), np.float32)
+
+    def fill(start: int) -> None:
+        run = slice(start, start + _RATINGS_A_RUN)
+        firsts, means, lasts = periods.take(users[run], axis=0).T
+        years = ((times[run].clip(firsts, lasts) - means) / (365 * DAY)).astype(np.float32)
+        drift[run] = np.sign(years) * np.abs(years) ** np.float32(0.4)
+
+    cores.map_parts(fill, range(0, len(users), _RATINGS_A_RUN))
+    return drift

@@ -4,7 +4,7 @@ from sklearn.metrics import ndcg_score, precision_score, recall_score
 
 import plsa_cli as plsa
 from plsa_cli.evaluation.ranking import coverage, list_metrics
-from tests.samples import dense, reference_split, simulated
+from tests.samples import reference_split, simulated
 
 
 def test_by_hand():
@@ -23,9 +23,11 @@ def test_an_evaluation_agrees_with_scikit_learn(trained):
     training, test = reference_split(ratings)
     model = plsa.fit(training, "biased-factors")
     scores = np.full((100, 80), -99.0)
-    lists = model.recommend(top=80)
+    lists = model.recommend(range(1, 101), top=80)
     scores[lists.user.astype(int) - 1, lists.item.astype(int) - 1] = lists.score
-    liked = dense(test) >= 4
+    liked = np.zeros((100, 80), bool)
+    rows = test.to_frame().astype(float).query("rating >= 4").astype(int)
+    liked[rows.user - 1, rows.item - 1] = True
     liked, scores = liked[liked.any(1)], scores[liked.any(1)]
     listed = scores >= np.sort(scores)[:, [-5]]
 

@@ -1,0 +1,150 @@
+"""Our own commands and API calls, from 100,000 ratings to 100 million, and on odd shapes.
+
+Large and odd sets are simulated. `--quick` leaves out the 100 million, which take 20 GB of memory and disk.
+"""
+
+import json
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import plsa_cli as plsa
+from benchmarks.common import PLSA, report, seconds, whole_process
+from plsa_cli.data.ratings import DAY
+from plsa_cli.data.sources import load_ratings
+from plsa_cli.data.writing import write_csv
+
+MODELS = "prior-plsa", "biased-factors", "bayes-factors"
+ONE_MILLION = "simulated:users=6000,items=3700,ratings=1000000"
+TEN_MILLION = "simulated:users=70000,items=10700,ratings=10000000"
+HUNDRED_MILLION = "simulated:users=480000,items=17770,ratings=100000000"
+
+ITERATION_TIMER = """
+import json, sys, time
+from plsa_cli.cli import main
+from plsa_cli.models import bayes, factors, plsa
+ticks = {}
+def timed(steps, *_):
+    for step in steps:
+        started = time.perf_counter()
+        yield step
+        ticks.setdefault(id(steps), []).append(started)
+    json.dump([b - a for run in ticks.values() for a, b in zip(run, run[1:])], open(sys.argv[-1] + ".json", "w"))
+bayes.track = factors.track = plsa.track = timed
+main()
+"""
+
+
+def commands_and_calls(dataset, folder):
+    """Seconds for each command as a whole process, and for the same job as a call on a frame."""
+    frame, file, saved = load_ratings(dataset).to_frame(), folder / "ratings.csv", folder / "model.plsa"
+    write_csv(frame, file)
+    model = plsa.fit(frame, max_iterations=1)
+    jobs = {
+        "describe": ([file], lambda: plsa.describe(frame)),
+        "split": (["--dataset", file, "--out", folder], lambda: plsa.split(dataset=frame, out=folder)),
+        "train": (["--dataset", file, "--out", saved], lambda: plsa.fit(frame)),
+        "predict": ([saved, file], lambda: model.predict(frame)),
+        "recommend": ([saved], model.recommend),
+        "evaluate": (
+            ["--dataset", file, "--out", folder / f"e{len(frame)}"],
+            lambda: plsa.evaluate(dataset=frame),
+        ),
+        "tune": (
+            ["--dataset", file, "--model", "baseline", "--out", folder / f"t{len(frame)}"],
+            lambda: plsa.tune(dataset=frame, models=["baseline"]),
+        ),
+    }
+    return {
+        name: f"{whole_process(*PLSA, name, *arguments)[0]:.2f} / {seconds(call)[0]:.2f}"
+        for name, (arguments, call) in jobs.items()
+    }
+
+
+def odd_shapes():
+    """Nanoseconds a rating and iteration, set-up included."""
+    usual = load_ratings(ONE_MILLION)
+    tiny_users = load_ratings("simulated:users=330000,items=3700,ratings=1000000")
+    firsts = np.diff(tiny_users.users, prepend=-1) > 0
+    huge_item = replace(tiny_users, items=np.where(firsts, 0, tiny_users.items)).take(
+        firsts | (tiny_users.items > 0)
+    )
+    for label, ratings in (
+        ("usual", usual),
+        ("3 ratings a user", tiny_users),
+        ("and one item that all rated", huge_item),
+    ):
+        yield {"Shape": label} | {model: per_rating(ratings, model) for model in MODELS}
+    for states in 5, 200:
+        yield {
+            "Shape": f"usual, {states} states",
+            "prior-plsa": per_rating(usual, "prior-plsa", states=states),
+        }
+
+
+def short(model, iterations):
+    once = {"restarts": 1, "calibrate": False, "tolerance": 0} if model == "prior-plsa" else {}
+    return once | {"max_iterations": iterations}
+
+
+def per_rating(ratings, model, **settings):
+    return f"{seconds(lambda: plsa.fit(ratings, model, **short(model, 20), **settings))[0] / 20 / len(ratings) * 1e9:.1f}"
+
+
+def training_from_csv(dataset, folder):
+    """Peak memory, and the median time of an iteration. Times are by the day, as the Netflix Prize's are."""
+    ratings, file, saved = load_ratings(dataset), folder / "ratings.csv", folder / "model.plsa"
+    count = len(ratings)
+    write_csv(replace(ratings, times=ratings.times // DAY * DAY).to_frame(), file)
+    del ratings
+    for model in MODELS:
+        # Calibration stays on, since it decides pLSA's peak memory. Later iterations take no more.
+        settings = {
+            "prior-plsa": ["max_iterations=6", "restarts=1"],
+            "bayes-factors": ["max_iterations=12"],
+        }.get(model, ["max_iterations=6"])
+        arguments = [
+            "--dataset",
+            file,
+            "--model",
+            model,
+            *(f"--set={setting}" for setting in settings),
+            "--out",
+            saved,
+        ]
+        taken, peak = whole_process(sys.executable, "-c", ITERATION_TIMER, "train", *arguments)
+        nanoseconds = np.median(json.loads(Path(f"{saved}.json").read_text())[-4:]) / count * 1e9
+        yield {
+            "Ratings": f"{count:,}",
+            "Model": model,
+            "Peak GB": f"{peak:.1f}",
+            "ns a rating and iteration": f"{nanoseconds:.1f}",
+            "Seconds": f"{taken:.0f}",
+        }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, sizes = (
+            Path(scratch),
+            [ONE_MILLION, TEN_MILLION] + [HUNDRED_MILLION] * ("--quick" not in sys.argv),
+        )
+        for model in MODELS:  # Compile what is not yet cached.
+            plsa.fit("simulated", model, max_iterations=2).recommend()
+        report(
+            "training",
+            "Training from a CSV (simulated)",
+            (row for size in sizes for row in training_from_csv(size, folder)),
+        )
+        if "--training" not in sys.argv:
+            sets = {"ml-100k": "ml-100k", "MovieLens 1M": "movielens", "10 million (simulated)": TEN_MILLION}
+            rows = (
+                {"Ratings": label} | commands_and_calls(dataset, folder) for label, dataset in sets.items()
+            )
+            report("commands", "Seconds as a whole process / as a call", rows)
+            report(
+                "shapes", "Nanoseconds a rating and iteration on a million ratings (simulated)", odd_shapes()
+            )
