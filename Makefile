@@ -9,7 +9,7 @@ ifneq ($(wildcard ../shared/data),)
 export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install test lint reproduce demo ladder record agreement
+.PHONY: install test lint reproduce demo ladder record agreement bench bench-quick check-release
 
 install: $(INSTALLED)
 
@@ -48,6 +48,13 @@ $(PEERS): benchmarks/peers.txt
 agreement: install $(PEERS)
 	$(BIN)/python -m benchmarks.agreement
 
+bench: install $(PEERS)
+	$(BIN)/python -m benchmarks.compare $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.scale $(BENCH_FLAGS)
+
+bench-quick:
+	$(MAKE) bench BENCH_FLAGS=--quick
+
 demo: install
 	$(PLSA) split configs/demo.yaml --repeats 1 --out results/demo/splits
 	$(PLSA) tune configs/demo.yaml --out results/demo
@@ -55,3 +62,18 @@ demo: install
 	$(PLSA) train results/demo/tuned.yaml --model Proposed --out results/demo/model.plsa
 	$(PLSA) describe results/demo/model.plsa
 	$(PLSA) recommend results/demo/model.plsa --user 1 --top 5
+
+# Needs git, pdflatex with booktabs, pdftotext, chromium, and the oldest and newest Python that we claim.
+PYTHONS ?= python3.11 python3.13
+KERNEL_TESTS := tests/kernels tests/models/test_contract.py tests/models/test_neighbours.py
+AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
+
+check-release: lint
+	$(BIN)/pytest -m release
+	NUMBA_CPU_NAME=generic $(BIN)/pytest $(KERNEL_TESTS)
+	if [ "$$(uname -m)" = x86_64 ]; then $(AVX2) $(BIN)/pytest $(KERNEL_TESTS); fi
+	set -e; for python in $(PYTHONS); do \
+		$$python -m venv --clear .venv-release; \
+		.venv-release/bin/pip install --quiet --constraint requirements.lock --editable '.[dev]'; \
+		.venv-release/bin/pytest; \
+	done

@@ -52,7 +52,7 @@ def fit_keeping_every_sweep(training, test):
         add(alone, chain)
         alone.close_window(chain)
         single._keep(designs[0], chain, alone)
-        predictions.append(single._on_scale(single._score(single.locate(test))))
+        predictions.append(single.training.on_scale(single._score(single.locate(test))))
 
     with (
         mock.patch.object(bayes, "Design", lambda *given: designs.append(arrange(*given)) or designs[0]),

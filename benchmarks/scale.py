@@ -1,12 +1,14 @@
 """Our own commands and API calls, from 100,000 ratings to 100 million, and on odd shapes.
 
-Large and odd sets are simulated. `--quick` leaves out the 100 million, which take 20 GB of memory and disk.
+Large and odd sets are simulated. `--quick` leaves out the 100 million.
 """
 
 import json
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -91,15 +93,22 @@ def short(model, iterations):
 
 
 def per_rating(ratings, model, **settings):
-    return f"{seconds(lambda: plsa.fit(ratings, model, **short(model, 20), **settings))[0] / 20 / len(ratings) * 1e9:.1f}"
+    (taken,) = seconds(lambda: plsa.fit(ratings, model, **short(model, 20), **settings))
+    return f"{taken / 20 / len(ratings) * 1e9:.1f}"
+
+
+def write_by_the_day(dataset, file):
+    ratings = load_ratings(dataset)
+    write_csv(replace(ratings, times=ratings.times // DAY * DAY).to_frame(), file)
 
 
 def training_from_csv(dataset, folder):
     """Peak memory, and the median time of an iteration. Times are by the day, as the Netflix Prize's are."""
-    ratings, file, saved = load_ratings(dataset), folder / "ratings.csv", folder / "model.plsa"
-    count = len(ratings)
-    write_csv(replace(ratings, times=ratings.times // DAY * DAY).to_frame(), file)
-    del ratings
+    file, saved, count = folder / "ratings.csv", folder / "model.plsa", int(dataset.rpartition("=")[2])
+    with ProcessPoolExecutor(
+        1, get_context("spawn")
+    ) as elsewhere:  # A child's peak memory starts at its parent's.
+        elsewhere.submit(write_by_the_day, dataset, file).result()
     for model in MODELS:
         # Calibration stays on, since it decides pLSA's peak memory. Later iterations take no more.
         settings = {
@@ -133,7 +142,10 @@ if __name__ == "__main__":
             [ONE_MILLION, TEN_MILLION] + [HUNDRED_MILLION] * ("--quick" not in sys.argv),
         )
         for model in MODELS:  # Compile what is not yet cached.
-            plsa.fit("simulated", model, max_iterations=2).recommend()
+            whole_process(
+                *PLSA, "train", "--dataset=simulated", "--model", model, "--out", folder / "model.plsa"
+            )
+            whole_process(*PLSA, "recommend", folder / "model.plsa")
         report(
             "training",
             "Training from a CSV (simulated)",

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,6 +30,20 @@ def test_a_tuned_config_goes_straight_into_evaluate_and_train():
         < plsa.evaluate(dataset=frame, models=["baseline"], seed=5).data.test_ratings
     )
     assert plsa.train(tuned.config).model.settings.model_dump() == evaluation.results[0].settings
+
+
+def test_training_lets_go_of_the_ratings_before_the_long_work():
+    """In a new process, where libraries that set themselves up may hold on to a caller's variables."""
+    script = """
+import weakref, plsa_cli as plsa
+from plsa_cli.models.base import Model
+from plsa_cli.models.training import Training
+standardised, watched = Training.standardised, []
+Training.standardised = lambda self, values: watched.append(weakref.ref(values)) or standardised(self, values)
+Model._learn = lambda *_: print(watched[0]() is None)
+plsa.train(dataset="simulated")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
 
 
 def test_a_misspelt_option_is_refused():

@@ -163,4 +163,4 @@ class OutsideModel(Model[_AnySettings]):
         pairs = Pairs(
             name="", user_ids=user_ids, item_ids=item_ids, users=query.users, items=query.items, times=times
         )
-        return (self._ask(pairs) - self.training.mean) / (self.training.spread or 1)
+        return self.training.standardised(self._ask(pairs))

@@ -13,7 +13,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels import simd
 from plsa_cli.kernels.jit import inline, kernel
 from plsa_cli.kernels.layout import blocks_of, counts_of, gather, group
-from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_side, share
+from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_shape, share
 from plsa_cli.kernels.simd import LANES, add_to, exp2, first_lanes, fma, load, log2, maximum, splat, store
 
 MEAN, CURVATURE, HEIGHT = range(3)
@@ -48,12 +48,13 @@ class Prior(NamedTuple):
 
 def make_grid(users: Array, items: Array, values: Array, n_users: int, n_items: int, states: int) -> Grid:
     """Blocks of users that fit in cache, as long as an item keeps a run of ratings in each."""
-    blocks = grid_side(min(n_users * simd.padded(states) / 2**16, len(users) / (32 * n_items)))
+    for_cache = min(n_users * simd.padded(states) / 2**16, len(users) / (32 * n_items))
+    item_blocks, blocks = grid_shape(min(for_cache, len(users) / n_users / 24), for_cache)
     keys = gather(blocks_of(counts_of(users, n_users), blocks) * np.int32(n_items), users)
     keys += items
     starts, order = group(keys, blocks * n_items)
     del keys
-    item_cuts = np.searchsorted(blocks_of(counts_of(items, n_items), blocks), np.arange(blocks + 1))
+    item_cuts = np.searchsorted(blocks_of(counts_of(items, n_items), item_blocks), np.arange(item_blocks + 1))
     return Grid(starts, item_cuts, gather(users, order), gather(values, order))
 
 
@@ -100,7 +101,7 @@ def _e_step(
     scales: Array,
 ) -> None:
     starts, item_cuts, users, values = grid
-    for item_block, user_block in claimed_cells(queue, len(item_cuts) - 1):
+    for item_block, user_block in claimed_cells(queue, len(item_cuts) - 1, (len(starts) - 1) // len(curves)):
         log_likelihood = 0.0
         for item in range(item_cuts[item_block], item_cuts[item_block + 1]):
             run = user_block * len(curves) + item
@@ -159,7 +160,7 @@ def _e_step(
                     add_to(item_sums, (item, COUNT, at), count)
                     add_to(item_sums, (item, FIRST_MOMENT, at), first_moment)
                     add_to(item_sums, (item, SECOND_MOMENT, at), second_moment)
-        log_likelihoods[user_block] += log_likelihood * LN2
+        log_likelihoods[item_block] += log_likelihood * LN2
 
 
 def e_step(

@@ -19,7 +19,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels.jit import inline
 from plsa_cli.kernels.simd import address
 
-MOST_BLOCKS = 256
+MOST_ROWS = 64
 _COUNTERS_A_LINE = 8
 
 
@@ -31,13 +31,14 @@ class Queue(NamedTuple):
 
 def share(kernel: Callable[..., object], *arguments: Any, scratch: Callable[[], tuple] = tuple) -> None:
     """Run `kernel(queue, *arguments, *scratch())` on the idle cores, with scratch space for each."""
-    counters = np.zeros(max(2 * MOST_BLOCKS, _COUNTERS_A_LINE * cores.limit()), np.int64)
+    counters = np.zeros(max(2 * MOST_ROWS, _COUNTERS_A_LINE * cores.limit()), np.int64)
     cores.together(lambda thread, threads: kernel(Queue(counters, thread, threads), *arguments, *scratch()))
 
 
-def grid_side(wanted: float) -> int:
-    """The number of blocks a side: a power of two, and at least 4 so that small sets use several cores."""
-    return int(2 ** np.round(np.log2(np.clip(wanted, 4, MOST_BLOCKS))))
+def grid_shape(wanted_rows: float, wanted_columns: float) -> tuple[int, int]:
+    """Rows are a power of two, and at least 4 so that small sets use several cores. Columns are a multiple."""
+    rows = int(2 ** np.round(np.log2(np.clip(wanted_rows, 4, MOST_ROWS))))
+    return rows, rows * max(round(wanted_columns / rows), 1)
 
 
 @intrinsic
@@ -84,25 +85,26 @@ def claimed(queue: Queue, end: int, step: int) -> Iterator[int]:
 
 
 @inline
-def claimed_cells(queue: Queue, side: int) -> Iterator[tuple[int, int]]:
+def claimed_cells(queue: Queue, rows: int, columns: int) -> Iterator[tuple[int, int]]:
     """This thread's share of a grid's cells, never two of a row or of a column at once.
 
-    In step s, row r meets column r XOR s, so a thread that keeps its rows seldom changes its columns.
-    A row's counter goes up when a cell is taken and again when it is done; a column's only when done.
+    In step s, row r meets column r XOR s. So the grid is worked a square at a time, and a thread that keeps
+    its rows seldom changes its columns. A row's counter goes up when a cell is taken and again when it is
+    done. A column's goes up when a cell is done, and passes on to the same column of the next square.
     """
     counters = queue.counters
     while True:
-        best_rank, best_row, best_step, all_taken = 2 * side, 0, 0, True
-        for row in range(side):
+        best_rank, best_row, best_step, all_taken = 2 * columns, 0, 0, True
+        for row in range(rows):
             step, running = divmod(_read(counters, row), 2)
-            all_taken &= step + running == side
-            if step < side and not running and _read(counters, MOST_BLOCKS + (row ^ step)) == step:
-                rank = step + side * (row * queue.threads // side != queue.thread)
+            all_taken &= step + running == columns
+            if step < columns and not running and _read(counters, MOST_ROWS + (row ^ step) % rows) == step:
+                rank = step + columns * (row * queue.threads // rows != queue.thread)
                 if rank < best_rank:
                     best_rank, best_row, best_step = rank, row, step
         if all_taken:
             return
-        if best_rank < 2 * side and _count_up_from(counters, best_row, 2 * best_step):
+        if best_rank < 2 * columns and _count_up_from(counters, best_row, 2 * best_step):
             yield best_row, best_row ^ best_step
-            _count_up(counters, MOST_BLOCKS + (best_row ^ best_step))
+            _count_up(counters, MOST_ROWS + (best_row ^ best_step) % rows)
             _count_up(counters, best_row)

@@ -9,9 +9,10 @@ from plsa_cli.kernels import simd
 from plsa_cli.kernels.jit import inline, kernel
 from plsa_cli.kernels.layout import Groups, blocks_of, gather, group
 from plsa_cli.kernels.random import mixed_bits
-from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_side, share
-from plsa_cli.kernels.simd import LANES, fma, load, splat, store
+from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_shape, share
+from plsa_cli.kernels.simd import LANES, fma, load, prefetch, splat, store
 
+_AHEAD = 8
 VALUE, CENTRE, PENALTY, FACTOR_PENALTY = range(4)
 """The columns of a table of scalar terms. Each rating is charged PENALTY · (VALUE − CENTRE)²."""
 
@@ -61,15 +62,22 @@ def _shuffle(queue: Queue, cells: Groups, seed: int) -> None:
 
 def arrange(
     users: Array, items: Array, user_counts: Array, item_counts: Array, factors: int, seed: int
-) -> Groups:
-    """Cells whose factors fit in cache together, as long as each keeps enough ratings to be worth a visit."""
-    for_cache = (len(user_counts) + len(item_counts)) * simd.padded(factors) / 2**17
-    side = grid_side(min(for_cache, np.sqrt(len(users) / 4096)))
-    keys = gather(blocks_of(user_counts, side) * np.int32(side), users)
-    keys += gather(blocks_of(item_counts, side), items)
-    cells = group(keys, side * side)
+) -> tuple[Array, Array]:
+    """Cells whose factors fit in cache together, as long as each keeps enough ratings to be worth a visit.
+
+    Returns where the cells start and end, a row for each block of items, and the order of the ratings.
+    """
+    blocks_a_row, most_cells = simd.padded(factors) / 2**17, len(users) / 4096
+    for_cache = (len(user_counts) + len(item_counts)) * blocks_a_row
+    wanted_rows = min(for_cache, np.sqrt(most_cells), len(users) / len(user_counts) / 12)
+    rows, columns = grid_shape(
+        wanted_rows, min(len(user_counts) * blocks_a_row, most_cells / max(wanted_rows, 4))
+    )
+    keys = gather(blocks_of(item_counts, rows) * np.int32(columns), items)
+    keys += gather(blocks_of(user_counts, columns), users)
+    cells = group(keys, rows * columns)
     share(_shuffle, cells, seed)
-    return cells
+    return cells.starts[columns * np.arange(rows)[:, None] + np.arange(columns + 1)], cells.order
 
 
 @inline
@@ -97,10 +105,19 @@ def _epoch(
     factor_slopes: Array | None,
 ) -> None:
     """A term whose array is None is compiled out."""
-    width = read.user_factors.shape[1]
-    for user_block, item_block in claimed_cells(queue, len(squares)):
-        cell, cell_squares = user_block * len(squares) + item_block, 0.0
-        for row in range(np.uint64(cells.starts[cell]), np.uint64(cells.starts[cell + 1])):
+    width, beyond_cache = read.user_factors.shape[1], read.user_factors.size + read.item_factors.size > 2**21
+    for item_block, user_block in claimed_cells(queue, cells.starts.shape[0], cells.starts.shape[1] - 1):
+        first, end, cell_squares = (
+            cells.starts[item_block, user_block],
+            cells.starts[item_block, user_block + 1],
+            0.0,
+        )
+        for row in range(np.uint64(first), np.uint64(end)):
+            if beyond_cache:
+                ahead = np.uint64(min(np.int64(row) + _AHEAD, end - 1))
+                for at in range(0, width, LANES):
+                    prefetch(read.user_factors, (cells.users[ahead], at))
+                    prefetch(read.item_factors, (cells.items[ahead], at))
             user, item = np.uint32(cells.users[row]), np.uint32(cells.items[row])
             drift = np.float32(0) if drifts is None else drifts[row]
             product = splat(0)
@@ -143,7 +160,7 @@ def _epoch(
                     taste = fma(drift, slope, taste)
                 moved = fma(item_decay, traits, load(written.item_factors, (item, at)))
                 store(written.item_factors, (item, at), fma(rates.item_factors * error, taste, moved))
-        squares[user_block] += cell_squares
+        squares[item_block] += cell_squares
 
 
 def epoch(cells: Cells, read: Parameters, written: Parameters, anchors: Array, rates: Rates) -> float:
@@ -152,7 +169,7 @@ def epoch(cells: Cells, read: Parameters, written: Parameters, anchors: Array, r
     With the same parameters for both this is SGD. With zeros for `written` it sums the whole gradient.
     A user's factors are penalised for their distance from the user's anchor, if there are anchors.
     """
-    squares = np.zeros(round(np.sqrt(len(cells.starts) - 1)))
+    squares = np.zeros(len(cells.starts))
     optional = (array if len(array) else None for array in (anchors, cells.drifts, read.factor_slopes))
     share(_epoch, cells, read, written, Rates(*np.array(rates, np.float32)), squares, *optional)
     return float(squares.sum())

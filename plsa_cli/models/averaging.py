@@ -97,7 +97,7 @@ class LowRankSum:
     def _truncate(self, above: int) -> None:
         if sum(term.shape[1] for term in self._terms[0]) <= above:
             return
-        sides = [np.hstack(terms) for terms in self._terms]
+        sides, self._terms = [np.hstack(terms) for terms in self._terms], []
         left_gram, right_gram = cores.map_parts(lambda side: (side.T @ side).astype(float), sides)
         values, vectors = np.linalg.eigh(right_gram)
         kept = values > 1e-6 * values[-1]

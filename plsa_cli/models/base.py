@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
-from pydantic import Field
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
@@ -17,27 +16,13 @@ from plsa_cli.kernels.scoring import best_of_rows
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored, declared
 from plsa_cli.models.table import NO_TIMES, Table
+from plsa_cli.models.training import Training
 from plsa_cli.progress import track
-from plsa_cli.schema import Schema
 
 S = TypeVar("S", bound=Settings)
 
 Ranker = Callable[[Array], Array]
 """Given some users, their scores for every item."""
-
-
-class Training(Schema):
-    """What a model remembers of its training ratings as a whole."""
-
-    dataset: str
-    caveat: str
-    seed: int = Field(ge=0)
-    mean: float
-    spread: float = Field(ge=0)
-    low: float
-    high: float
-    end_time: float | None
-    """None unless every rating had a time."""
 
 
 class Query(NamedTuple):
@@ -46,17 +31,6 @@ class Query(NamedTuple):
     users: Array
     items: Array
     times: Array
-
-
-def _pieces(array: Array) -> list[Array]:
-    """Small enough that temporaries stay in cache."""
-    return np.array_split(array, 1 + len(array) // 2**16)
-
-
-def _mean_and_spread(values: Array) -> tuple[float, float]:
-    """Taken around the first value, so that equal values give just that value and no spread."""
-    mean = values[0] + sum((piece - values[0]).sum() for piece in _pieces(values)) / len(values)
-    return mean, np.sqrt(sum(np.square(piece - mean).sum() for piece in _pieces(values)) / len(values))
 
 
 class Model(Generic[S]):
@@ -140,19 +114,7 @@ class Model(Generic[S]):
     def fit(self, ratings: Ratings, seed: int = 0, validation: Array | None = None) -> Self:
         ratings = ratings.compact()
         self._check_times(ratings)
-        low, high = ratings.bounds
-        mean, spread = _mean_and_spread(ratings.values)
-        end_time = None if ratings.times is None else ratings.times.max()
-        self.training = Training(
-            dataset=ratings.name,
-            caveat=ratings.caveat,
-            seed=seed,
-            mean=mean,
-            spread=spread,
-            low=low,
-            high=high,
-            end_time=None if end_time is None or np.isnan(end_time) else end_time,
-        )
+        self.training = Training.of(ratings, seed)
         self.user_ids = self.rater_ids = ratings.user_ids
         self.item_ids = ratings.item_ids
         self.titles = {item: ratings.titles[item] for item in self.item_ids if item in ratings.titles}
@@ -181,9 +143,7 @@ class Model(Generic[S]):
         return other
 
     def _table(self, ratings: Ratings, items: Array, validation: Array | None = None) -> Table:
-        values = np.empty(len(ratings), np.float32)
-        for standardised, piece in zip(_pieces(values), _pieces(ratings.values), strict=True):
-            standardised[:] = (piece - self.training.mean) / (self.training.spread or 1)
+        values = self.training.standardised(ratings.values)
         users, items = (np.require(column, np.int32, ["C", "W"]) for column in (ratings.users, items))
         times = self._query(users, items, ratings.times).times if self.uses_times else NO_TIMES
         return Table(users, items, values, times, self.n_users, self.n_items, validation)
@@ -270,12 +230,10 @@ class Model(Generic[S]):
         users, items, _ = self.locate(pairs)
         return int((users == len(self.user_ids)).sum()), int((items == len(self.item_ids)).sum())
 
-    def _on_scale(self, scores: Array) -> Array:
-        return self.training.mean + self.training.spread * scores.astype(np.float64)
-
     def predict(self, pairs: Pairs | Query) -> Array:
         with cores.occupied():
-            return self._on_scale(self._score(self.locate(pairs))).clip(self.training.low, self.training.high)
+            scores = self._score(self.locate(pairs))
+        return self.training.on_scale(scores).clip(self.training.low, self.training.high)
 
     def deviation(self, pairs: Pairs | Query) -> Array:
         """The standard deviation of each rating around its prediction."""
@@ -307,7 +265,7 @@ class Model(Generic[S]):
                 lists += cores.map_parts(best, batches[at : at + step])
         items, scores = (np.concatenate(part) for part in zip(*lists, strict=True))
         scores[items < 0] = 0
-        return items, self._on_scale(scores) if self.ranks_by_rating else scores.astype(np.float64)
+        return items, self.training.on_scale(scores) if self.ranks_by_rating else scores.astype(np.float64)
 
 
 def product_ranker(user_side: list[Array], item_side: list[Array]) -> Ranker:

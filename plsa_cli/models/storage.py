@@ -15,8 +15,9 @@ from plsa_cli import __version__
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import replacing
-from plsa_cli.models.base import Model, Training
+from plsa_cli.models.base import Model
 from plsa_cli.models.registry import create
+from plsa_cli.models.training import Training
 from plsa_cli.schema import Schema
 
 FORMAT_VERSION = 1
