@@ -9,7 +9,8 @@ ifneq ($(wildcard ../shared/data),)
 export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install test lint reproduce demo ladder record agreement bench bench-quick check-release
+.PHONY: install test lint reproduce demo ladder record agreement bench bench-quick
+.PHONY: check-release check-slow check-cpus check-pythons
 
 install: $(INSTALLED)
 
@@ -66,12 +67,17 @@ demo: install
 # Needs git, pdflatex with booktabs, pdftotext, chromium, and the oldest and newest Python that we claim.
 PYTHONS ?= python3.11 python3.13
 KERNEL_TESTS := tests/kernels tests/models/test_contract.py tests/models/test_neighbours.py
-AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
 
-check-release: lint
+check-release: lint check-slow check-cpus check-pythons
+
+check-slow: install
 	$(BIN)/pytest -m release
+
+check-cpus: install
 	NUMBA_CPU_NAME=generic $(BIN)/pytest $(KERNEL_TESTS)
-	if [ "$$(uname -m)" = x86_64 ]; then $(AVX2) $(BIN)/pytest $(KERNEL_TESTS); fi
+	if [ "$$(uname -m)" = x86_64 ]; then NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= $(BIN)/pytest $(KERNEL_TESTS); fi
+
+check-pythons:
 	set -e; for python in $(PYTHONS); do \
 		$$python -m venv --clear .venv-release; \
 		.venv-release/bin/pip install --quiet --constraint requirements.lock --editable '.[dev]'; \

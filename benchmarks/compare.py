@@ -3,7 +3,6 @@
 `--quick` leaves out the peers that take minutes. Settings were chosen on the development split.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -226,6 +225,6 @@ if __name__ == "__main__":
         draw(ours, peers)
         report(
             "threads",
-            f"Threads (CPU target: {os.environ.get('NUMBA_CPU_NAME', 'this machine')})",
+            "Threads",
             thread_ratios(training),
         )

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from plsa_cli import cores
 from plsa_cli.data import catalogue
-from plsa_cli.data.sources import Source, load_ratings
+from plsa_cli.data.sources import Source, load_ratings, titles_for
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment import evaluating, tuning
@@ -91,14 +91,19 @@ def train(
     return Recommender(model, jobs)
 
 
-def load(path: str | Path, *, jobs: int | None = None) -> Recommender:
-    return Recommender(storage.load(Path(path)), jobs)
+def load(path: str | Path, *, items: str | Path | None = None, jobs: int | None = None) -> Recommender:
+    """Open a model file. `items` is a file of titles, in place of those that it was trained with."""
+    model = storage.load(Path(path))
+    if items is not None:
+        model.titles = titles_for(model.item_ids, Path(items), str(path))
+    return Recommender(model, jobs)
 
 
 def split(
     config: ConfigSource = None, *, out: str | Path, jobs: int | None = None, **overrides: Unpack[Overrides]
 ) -> list[Path]:
     """Write each split's train, validation and test ratings to a folder of its own under `out`."""
+    check_writable(Path(out))
     with cores.capped(jobs):
         return Study(_configure(config, overrides)).write_splits(Path(out))
 
@@ -163,10 +168,16 @@ def score(
     return evaluation
 
 
-def describe(subject: Source | Recommender, *, columns: str | None = None, top: int = 5) -> dict[str, Any]:
+def describe(
+    subject: Source | Recommender,
+    *,
+    columns: str | None = None,
+    items: str | Path | None = None,
+    top: int = 5,
+) -> dict[str, Any]:
     """The facts of a data set, a model file or a fitted model."""
     if isinstance(subject, str | os.PathLike) and storage.is_model_file(Path(subject)):
-        subject = load(subject)
+        subject = load(subject, items=items)
     if isinstance(subject, Recommender):
         return summaries.of_model(subject.model, top)
     return summaries.of_ratings(load_ratings(subject, columns=columns))

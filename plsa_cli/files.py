@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
         scratch.replace(target)
     except OSError as error:
         reason = error.strerror or error
@@ -26,6 +28,12 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def check_not_input(target: Path, inputs: Iterable[object]) -> None:
+    paths = [path for path in inputs if isinstance(path, str | Path) and os.path.exists(path)]  # noqa: PTH110
+    if target.exists() and any(map(target.samefile, paths)):
+        raise PlsaError(f"{target} is an input, and would be written over. Choose another --out.")
 
 
 def check_writable(folder: Path) -> None:

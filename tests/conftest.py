@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -17,13 +18,17 @@ def data_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data(data_folder):
-    """Load a known set by name. Without PLSA_DATA_SOURCE that is a failure in CI and a skip elsewhere."""
+    """Load a known set, from PLSA_DATA_SOURCE or the checkout's downloads. Lacking both, CI fails and others skip."""
+    from plsa_cli.data.catalogue import CATALOGUE, download
     from plsa_cli.data.sources import load_ratings
 
     def load(name):
+        downloaded = Path(__file__).parents[1] / "data" / CATALOGUE[name].name
         if not os.environ.get("PLSA_DATA_SOURCE"):
-            reason = f"needs {name}: set PLSA_DATA_SOURCE to a folder that holds its archive"
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+            if not downloaded.is_dir():
+                reason = f"needs {name}: run `plsa download --dataset {name}`, or set PLSA_DATA_SOURCE"
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+            download(name, str(downloaded))
         return load_ratings(name)
 
     return load

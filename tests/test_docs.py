@@ -38,7 +38,7 @@ def test_the_readme_examples_run(tmp_path, real_data):
 @pytest.mark.release
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_the_examples_in_the_docs_run(page, tmp_path, real_data):
-    real_data("movielens")
+    real_data("ml-100k")
     run_page(page, tmp_path)
 
 

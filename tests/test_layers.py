@@ -11,7 +11,7 @@ import plsa_cli
 
 PACKAGE = Path(plsa_cli.__file__).parent
 TOP_DOWN = ["cli", "api", "recommender", "reporting", "experiment", "models", "evaluation", "data", "kernels"]
-SHARED = {"arrays", "cores", "errors", "files", "progress", "schema"}
+SHARED = {"arrays", "cores", "errors", "files", "memory", "progress", "schema"}
 FORBIDDEN = {
     "numba": lambda part: part != "kernels",
     "llvmlite": lambda part: part != "kernels",

@@ -2,9 +2,12 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
+import signal
 import sys
+import threading
 from typing import Any
 
 import click
@@ -15,6 +18,12 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_interrupted = threading.Event()
+
+
+def _interrupt(*_: object) -> None:
+    _interrupted.set()
+    raise KeyboardInterrupt
 
 
 class _Mistake(click.ClickException):
@@ -35,19 +44,23 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except PlsaError as mistake:
-            raise _Mistake(str(mistake)) from None
-        except BrokenPipeError:
-            ctx.exit(_PIPE_CLOSED)
-        except OSError as error:
-            raise _Mistake(f"{error.filename or 'Output'}: {error.strerror or error}.") from None
-        except MemoryError:
-            raise _Mistake(
-                "Out of memory. Use fewer states or factors, fewer ratings, or --jobs 1."
-            ) from None
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted.", err=True)
-            ctx.exit(_INTERRUPTED)
+        except BaseException as error:
+            # Libraries may turn Ctrl-C into errors of their own.
+            if _interrupted.is_set() or isinstance(error, KeyboardInterrupt):
+                click.echo("\nInterrupted.", err=True)
+                ctx.exit(_INTERRUPTED)
+            match error:
+                case PlsaError():
+                    raise _Mistake(str(error)) from None
+                case BrokenPipeError():
+                    ctx.exit(_PIPE_CLOSED)
+                case OSError():
+                    raise _Mistake(f"{error.filename or 'Output'}: {error.strerror or error}.") from None
+                case MemoryError():
+                    raise _Mistake(
+                        "Out of memory. Use fewer states or factors, fewer ratings, or --jobs 1."
+                    ) from None
+            raise
 
 
 @click.group(
@@ -75,6 +88,10 @@ def main() -> None:
     # Importing the libraries makes a great many lasting objects, and searching them for cycles is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         plsa(prog_name="plsa")
     except SystemExit as ended:

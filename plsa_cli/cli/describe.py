@@ -7,6 +7,7 @@ from plsa_cli.cli import options, output
 @click.command("describe")
 @click.argument("subject", metavar="DATASET_OR_MODEL", type=click.Path())
 @options.columns
+@options.items
 @click.option(
     "--top",
     default=5,
@@ -16,7 +17,7 @@ from plsa_cli.cli import options, output
     help="Titles for each community.",
 )
 @options.as_json
-def command(subject: str, columns: str | None, top: int, as_json: bool) -> None:
+def command(subject: str, columns: str | None, items: str | None, top: int, as_json: bool) -> None:
     """Show a data set's size and scale, or a model's settings and communities.
 
     \b
@@ -26,7 +27,7 @@ def command(subject: str, columns: str | None, top: int, as_json: bool) -> None:
     """
     from plsa_cli.reporting.summaries import as_text
 
-    facts = api.describe(subject, columns=columns, top=top)
+    facts = api.describe(subject, columns=columns, items=items, top=top)
     if as_json:
         output.print_json(facts)
     else:

@@ -39,6 +39,7 @@ jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Use at 
 columns = click.option(
     "--columns", metavar="ROLES", help="The columns' roles: item,user,rating or user=Customer,rating=Stars."
 )
+items = click.option("--items", type=click.Path(), help="A file of item ids and titles.")
 model = click.option(
     "--model",
     "models",

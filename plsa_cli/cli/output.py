@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from plsa_cli.files import check_not_input
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -22,8 +24,8 @@ def print_rows(
     from plsa_cli.data.writing import write_csv
     from plsa_cli.reporting.formats import spreadsheet_text
 
-    if out and out.exists() and any(name and Path(name).exists() and out.samefile(name) for name in inputs):
-        raise click.UsageError(f"--out {out} is also an input. Choose another name.")
+    if out:
+        check_not_input(out, inputs)
     if as_json:
         click.echo(json.dumps({key: frame.to_dict("records")}))
     if "score" in frame:

@@ -23,6 +23,7 @@ from plsa_cli.cli import options, output
     help="Leave out items with fewer ratings.",
 )
 @options.columns
+@options.items
 @click.option("--out", type=click.Path(path_type=Path), help="Write the CSV to this file.")
 @options.jobs
 @options.as_json
@@ -33,6 +34,7 @@ def command(
     top: int,
     min_ratings: int,
     columns: str | None,
+    items: str | None,
     out: Path | None,
     jobs: int | None,
     as_json: bool,
@@ -44,8 +46,8 @@ def command(
       plsa recommend model.plsa --user 42 --top 5
       plsa recommend model.plsa --ratings newcomer.csv
     """
-    recommender = api.load(model, jobs=jobs)
+    recommender = api.load(model, items=items, jobs=jobs)
     if ratings:
         recommender = recommender.for_newcomers(ratings, columns=columns)
     lists = recommender.recommend(users or None, top=top, min_ratings=min_ratings)
-    output.print_rows(lists, "recommendations", as_json, out, [model, ratings])
+    output.print_rows(lists, "recommendations", as_json, out, [model, ratings, items])

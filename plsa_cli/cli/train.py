@@ -10,7 +10,7 @@ from plsa_cli.cli import options, output
 @click.command("train")
 @options.config
 @options.model
-@click.option("--items", type=click.Path(), help="A file of item ids and titles.")
+@options.items
 @click.option(
     "--out", default="model.plsa", show_default=True, type=click.Path(path_type=Path), help="The model file."
 )

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from pydantic import Field, model_validator
 
+from plsa_cli import memory
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import DAY, Ratings
 from plsa_cli.schema import Schema, Seed
@@ -21,8 +22,8 @@ class Simulation(Schema):
     items: int = Field(500, ge=1, le=10_000_000)
     ratings: int = Field(100_000, ge=1, le=1_000_000_000)
     communities: int = Field(4, ge=1, le=256)
-    low: float = 1
-    high: float = 5
+    low: float = Field(1, ge=-1e15)
+    high: float = Field(5, le=1e15)
     step: float = Field(1, ge=0, description="Ratings are rounded to this step; 0 leaves them continuous.")
     noise: float = Field(0.15, ge=0, le=10, description="Standard deviation, as a share of the scale.")
     seed: Seed = 0
@@ -74,6 +75,8 @@ def _chosen_items(counts: Array, item_count: int, rng: np.random.Generator) -> A
 
 def simulate(spec: Simulation) -> Planted:
     """Each rating is an item's mean in a community drawn from P(z|u), plus the user's bias, mood and noise."""
+    size = 30.0 * spec.ratings + (spec.users + spec.items) * (250 + 16 * spec.communities)
+    memory.require(size, "Simulating these ratings", "Ask for fewer.")
     rng = np.random.default_rng(spec.seed)
     counts = _ratings_a_user(spec, rng)
     weights = rng.dirichlet(np.full(spec.communities, 0.4 / spec.communities), spec.users)

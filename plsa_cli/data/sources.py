@@ -183,9 +183,13 @@ def _on_scale(ratings: Ratings, scale: Scale) -> Ratings:
     return replace(ratings, scale=scale)
 
 
-def _titled(ratings: Ratings, path: Path) -> Ratings:
+def titles_for(item_ids: Array, path: Path, owner: str) -> dict[str, str]:
     every = read_titles(path)
-    titles = {item: every[item] for item in ratings.item_ids if item in every}
+    titles = {item: every[item] for item in item_ids if item in every}
     if not titles:
-        log.warning(f"{path} has a title for none of the items in {ratings.name}. Do their ids match?")
-    return replace(ratings, titles={**ratings.titles, **titles})
+        log.warning(f"{path} has a title for none of the items in {owner}. Do their ids match?")
+    return titles
+
+
+def _titled(ratings: Ratings, path: Path) -> Ratings:
+    return replace(ratings, titles={**ratings.titles, **titles_for(ratings.item_ids, path, ratings.name)})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from plsa_cli import memory
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Pairs, Ratings, positions
 from plsa_cli.data.splits import TEST, VALIDATION
@@ -42,7 +43,12 @@ def _read_predictions(
 def evaluate(study: Study, runner: Runner) -> Evaluation:
     config, ratings = study.config, study.ratings
     ranking = config.ranking and config.ranking.on_scale(*ratings.bounds)
-    entries, roles = config.entries(), [study.roles(index) for index in range(len(study.seeds))]
+    entries, roles = config.entries(), [study.roles(0)]
+    size = len(ratings) + float((roles[0] == TEST).sum()) * (60 + 16 * len(entries))
+    memory.require(
+        size * len(study.seeds), f"Scoring {len(study.seeds):,} splits", "Use fewer repeats or folds."
+    )
+    roles += [study.roles(index) for index in range(1, len(study.seeds))]
     tests = [_tested(ratings, split) for split in roles]
 
     # Whatever can be refused is refused before the long work starts.

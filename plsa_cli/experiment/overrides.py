@@ -67,12 +67,19 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
         f"split.{key}": given.pop(key) for key in ("protocol", "repeats", "seed") if key in given
     } | changes
 
-    dataset = given.get("dataset", values.get("dataset"))
-    if "dataset" in given and not (isinstance(dataset, str) and dataset == str(values.get("dataset"))):
+    if "dataset" in changes:
+        given["dataset"] = changes.pop("dataset")
+    if "dataset" in given and not (
+        isinstance(given["dataset"], str) and given["dataset"] == str(values.get("dataset"))
+    ):
         values.pop("published", None)  # Those figures are for other ratings.
         values.pop("title", None)
-    if "split.protocol" in changes and isinstance(split := values.get("split"), dict):
+    split = values.get("split")
+    if isinstance(split, dict) and changes.get("split.protocol", split.get("protocol")) != split.get(
+        "protocol"
+    ):
         values["split"] = {key: split[key] for key in ("repeats", "seed") if key in split}
+        values.pop("published", None)
     values |= given
 
     listed = labelled_models(values.get("models") or {}, where)

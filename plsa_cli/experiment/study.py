@@ -1,6 +1,7 @@
 """A config's ratings, and their roles in each of its splits."""
 
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from plsa_cli.data.sources import load_pairs, load_ratings
 from plsa_cli.data.writing import write_csv
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment import config_files
-from plsa_cli.experiment.config import Config
+from plsa_cli.experiment.config import SOURCE_KEYS, Config
+from plsa_cli.files import check_not_input
 from plsa_cli.progress import log, track
 
 
@@ -98,13 +100,12 @@ class Study:
     def write_splits(self, out: Path) -> list[Path]:
         """A folder for each split, and the config that draws the same splits again."""
         folders = [out / name for name in self.folder_names()]
+        parts = {"train.csv": splits.TRAIN, "validation.csv": splits.VALIDATION, "test.csv": splits.TEST}
+        for folder, name in product(folders, parts):
+            check_not_input(folder / name, [getattr(self.config, key) for key in SOURCE_KEYS])
         for index, folder in enumerate(track(folders, "Writing splits")):
             roles = self.roles(index)
-            for name, role in (
-                ("train", splits.TRAIN),
-                ("validation", splits.VALIDATION),
-                ("test", splits.TEST),
-            ):
-                write_csv(self.ratings.take(roles == role).to_frame(), folder / f"{name}.csv")
+            for name, role in parts.items():
+                write_csv(self.ratings.take(roles == role).to_frame(), folder / name)
         config_files.write(self.config.recorded(), out / "split.yaml")
         return folders

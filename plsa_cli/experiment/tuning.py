@@ -94,7 +94,8 @@ def _search(config: Config, entry: Entry, ratings: Ratings, roles: Array, runner
             for outcome in outcomes
         ]
 
-    search = Search(entry.settings, _space(config, entry), score)
+    space = _space(config, entry)
+    search = Search({key: values[0] for key, values in space.items()} | entry.settings, space, score)
     if config.tune.method == "optuna":
         search.optuna(config.tune.trials, config.split.seed)
     else:

@@ -1,13 +1,12 @@
 """What every model shares: ids, the rating scale, unknown users and items, and top-N lists."""
 
 import copy
-import os
 from collections.abc import Callable, Mapping
 from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from plsa_cli import cores
+from plsa_cli import cores, memory
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Pairs, Ratings, positions
 from plsa_cli.errors import FitError, PlsaError
@@ -17,7 +16,7 @@ from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored, declared
 from plsa_cli.models.table import NO_TIMES, Table
 from plsa_cli.models.training import Training
-from plsa_cli.progress import track
+from plsa_cli.progress import log, track
 
 S = TypeVar("S", bound=Settings)
 
@@ -118,6 +117,8 @@ class Model(Generic[S]):
         self.user_ids = self.rater_ids = ratings.user_ids
         self.item_ids = ratings.item_ids
         self.titles = {item: ratings.titles[item] for item in self.item_ids if item in ratings.titles}
+        if self.uses_times and ratings.times is not None and self.training.end_time is None:
+            log.warning(f"Some rows of {ratings.name} have no time, so {self.name} leaves time out.")
         self._check_room()
         table = self._table(ratings, ratings.items, validation)
         del ratings  # On a large set this frees gigabytes, unless the caller keeps it.
@@ -152,9 +153,13 @@ class Model(Generic[S]):
         self, learn: Callable[[Table, np.random.Generator], None], table: Table, rng: np.random.Generator
     ) -> None:
         self._remember(table)
-        with cores.occupied():
-            learn(table, rng)
-        if fault := self.fault():
+        try:
+            with cores.occupied(), np.errstate(all="ignore"):  # Numbers that run away are caught below.
+                learn(table, rng)
+            fault = self.fault()
+        except np.linalg.LinAlgError as error:
+            fault = str(error).lower()
+        if fault:
             raise FitError(f"Fitting {self.name} failed: {fault}. Try less extreme settings.")
 
     def _remember(self, table: Table) -> None:
@@ -169,11 +174,8 @@ class Model(Generic[S]):
         needed = sum(
             4.0 * np.prod([sizes.get(axis, 1) for axis in array.axes]) for array in declared(type(self))
         )
-        if hasattr(os, "sysconf") and 3 * needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-            raise PlsaError(
-                f"Fitting {self.name} to these ratings would take some {3 * needed / 1e9:,.0f} GB, more "
-                "than this machine has. Use fewer states, factors, neighbours or restarts."
-            )
+        remedy = "Use fewer states, factors, neighbours or restarts."
+        memory.require(3 * needed, f"Fitting {self.name} to these ratings", remedy)
 
     # Its arrays.
 
@@ -248,6 +250,9 @@ class Model(Generic[S]):
     def top_items(self, users: Array, top: int, min_ratings: int = 1) -> tuple[Array, Array]:
         """Each user's best unrated items and their unclipped scores. Item -1 fills a list that runs out."""
         top, starts = min(top, len(self.item_ids)), offsets(self.user_counts)
+        memory.require(
+            60.0 * len(users) * top, f"Listing {top:,} items for {len(users):,} users", "Ask for fewer."
+        )
         too_rare = np.flatnonzero(self.item_counts < max(min_ratings, 1))
 
         def best(batch: Array) -> tuple[Array, Array]:

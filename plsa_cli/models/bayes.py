@@ -46,7 +46,7 @@ class BayesFactors(Model[BayesSettings]):
     user_spread = Stored("users")
     item_spread = Stored("items")
     # Empty under the Gaussian likelihood. Cut k is the lower end of level k.
-    levels = Stored("levels")
+    levels = Stored("levels", lengths={0, *range(3, _MOST_LEVELS["ordinal"] + 1)})
     user_cuts = Stored("users", "levels")
 
     user_effect_sizes = Stored("user groups", sums_to="user slots", when=_timed)

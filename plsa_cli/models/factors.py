@@ -102,15 +102,14 @@ class Factors(Biased[Any]):
         implicit: ImplicitTerm | None,
     ) -> None:
         settings, self.history = self.settings, []
-        with np.errstate(all="ignore"):
-            epochs = descend(settings, cells, parameters, anchors, moving, implicit)
-            for error in track(epochs, f"Fitting {self.name}", settings.max_iterations):
-                self.history.append(error)
-                if not error < 5:
-                    raise FitError(
-                        f"{self.name} diverged in epoch {len(self.history)} at learning_rate "
-                        f"{settings.learning_rate:g}. Lower it."
-                    )
+        epochs = descend(settings, cells, parameters, anchors, moving, implicit)
+        for error in track(epochs, f"Fitting {self.name}", settings.max_iterations):
+            self.history.append(error)
+            if not error < 5:
+                raise FitError(
+                    f"{self.name} diverged in epoch {len(self.history)} at learning_rate "
+                    f"{settings.learning_rate:g}. Lower it."
+                )
         self._keep(parameters)
 
     def _keep(self, parameters: Parameters) -> None:

@@ -40,7 +40,7 @@ class MixtureModel(Biased[S]):
     item_variances = Stored("items", "restarts", "states", positive=True)
     variance_weights = Stored("variance features")
     choices = Stored("items", "restarts", "states", positive=True, when=lambda model: model.is_free)
-    levels = Stored("levels", when=lambda model: model.is_multinomial)
+    levels = Stored("levels", lengths=range(1, _MOST_LEVELS + 1), when=lambda model: model.is_multinomial)
     level_probabilities = Stored(
         "items", "levels", "restarts", "states", positive=True, when=lambda model: model.is_multinomial
     )

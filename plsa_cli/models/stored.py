@@ -1,6 +1,6 @@
 """The arrays that make up a fitted model, declared so that they can be saved and checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Stored:
         indexes: str | None = None,
         sums_to: str | None = None,
         positive: bool = False,
+        lengths: Container[int] | None = None,
         when: Callable[[Any], object] = lambda model: True,
     ) -> None:
         self.axes, self.indexes, self.sums_to, self.positive, self.when = (
@@ -31,6 +32,7 @@ class Stored:
             positive,
             when,
         )
+        self.lengths = lengths
         self.dtype = np.dtype(np.int32 if indexes or sums_to else dtype)
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -48,6 +50,8 @@ class Stored:
         """What is wrong with the array's form. Axes not yet in `sizes` are entered there."""
         if array.dtype != self.dtype or array.ndim != len(self.axes):
             return "has the wrong type"
+        if self.lengths and len(array) not in self.lengths:
+            return f"cannot have the length {len(array)}"
         for axis, size in zip(self.axes, array.shape, strict=True):
             if sizes.setdefault(axis, size) != size:
                 return f"has {size} {axis} where {sizes[axis]} are expected"

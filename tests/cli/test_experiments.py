@@ -107,6 +107,13 @@ def test_test_ratings_cannot_sway_the_tuner(run):
     assert run(f"{command} flipped.csv")["results"] == run(f"{command} s/repeat-01/test.csv")["results"]
 
 
+def test_a_split_never_takes_the_place_of_its_input(run):
+    run(f"split --dataset {SMALL} --out s")
+    before = Path("s/repeat-01/train.csv").read_bytes()
+    assert "is an input" in run("split --dataset s/repeat-01/train.csv --out s", code=2).stderr
+    assert Path("s/repeat-01/train.csv").read_bytes() == before
+
+
 def test_flags_override_the_config(run):
     printed = run(f"evaluate {DEMO} --set states=3 --set Hofmann.states=2 --set split.repeats=1 --json")
     assert [result["settings"].get("states") for result in printed["results"]] == [3, 2, None]

@@ -44,6 +44,11 @@ def test_recommend_leaves_out_what_was_rated_and_keeps_titles_as_text(run, train
     ]
 
 
+def test_titles_can_be_added_after_training(run, trained):
+    run("train --dataset ratings.csv --model pop --out bare.plsa")
+    assert run("recommend bare.plsa --items items.csv").stdout == run("recommend m.plsa").stdout
+
+
 def test_recommend_serves_a_newcomer(run, trained):
     Path("new.csv").write_text("item,rating\nc,5\nunknown,1\n")
     result = run("recommend m.plsa --ratings new.csv")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from plsa_cli import cores
 from plsa_cli.data.sources import load_pairs
+from plsa_cli.errors import PlsaError
 from plsa_cli.models import storage
 from plsa_cli.models.registry import MODELS, create
 from tests.samples import ratings_of, reference_split, simulated
@@ -140,3 +142,16 @@ def test_degenerate_ratings_give_predictions_on_the_scale(variant, rows):
 def test_every_value_in_a_search_space_is_a_valid_setting(name):
     for key, values in create(name).settings.search_space().items():
         assert [getattr(create(name, {key: value}).settings, key) for value in values] == list(values)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_extreme_settings_give_a_message_or_predictions_on_the_scale(name):
+    ratings, fields = simulated(40, 30, 300), create(name).settings_type.model_fields
+    quick = {key: 3 for key in ("max_iterations", "restarts") if key in fields}
+    for key, value in product(fields.keys() - {"max_iterations", "members"}, [0, 1e-30, 1, 1e6]):
+        try:
+            predictions = create(name, quick | {key: value}).fit(ratings).for_newcomers(TEST).predict(TEST)
+        except PlsaError as refusal:
+            assert key in str(refusal) or "extreme" in str(refusal)
+        else:
+            assert 1 <= predictions.min() <= predictions.max() <= 5, (key, value)

@@ -1,0 +1,84 @@
+"""Whatever stands in a config, the outcome is a config or a message."""
+
+from contextlib import suppress
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plsa_cli.data.splits import SplitSettings
+from plsa_cli.errors import PlsaError
+from plsa_cli.experiment import config_files
+from plsa_cli.experiment.config import Config
+from plsa_cli.experiment.overrides import configure
+
+WORDS = st.sampled_from(
+    [
+        *Config.model_fields,
+        *SplitSettings.model_fields,
+        "model",
+        "members",
+        "blend",
+        "pop",
+        "plsa",
+        "preset",
+        "paper",
+        "states",
+        "search",
+        "k",
+        "rmse",
+        "predictions",
+        "",
+        "a.b",
+    ]
+)
+SCALARS = (
+    WORDS
+    | st.integers(-2, 2**70)
+    | st.floats()
+    | st.booleans()
+    | st.none()
+    | st.dates()
+    | st.binary(max_size=2)
+)
+VALUES = st.recursive(
+    SCALARS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(SCALARS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+def assert_round_trip(config, path):
+    config_files.write(config.recorded(), path)
+    assert configure(path, {}, []).entries() == config.entries()
+
+
+@settings(max_examples=400)
+@given(
+    st.dictionaries(st.sampled_from(list(Config.model_fields)), VALUES, max_size=2),
+    st.dictionaries(st.lists(WORDS, min_size=1, max_size=3).map(".".join), VALUES, max_size=2),
+)
+def test_any_values(tmp_path_factory, values, changes):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.yaml"
+    path.write_text(
+        yaml.safe_dump({"dataset": "simulated", "models": ["plsa", "blend"]} | values, sort_keys=False)
+    )
+    try:
+        config = configure(path, {"set": changes}, ["pop"])
+    except PlsaError as refusal:
+        assert str(refusal).endswith((".", "?"))
+    else:
+        assert_round_trip(config, path)
+
+
+@settings(max_examples=300)
+@given(st.text("ab1:-[]{},&*!|>?'\"%.\n <=~", max_size=20) | st.binary(max_size=8))
+def test_any_text(text):
+    with suppress(PlsaError):
+        assert repr(config_files.parse_yaml(text, "text")) == repr(yaml.safe_load(text))
+
+
+@pytest.mark.parametrize("name", config_files.shipped_configs())
+def test_shipped_configs_are_valid(tmp_path, name):
+    assert_round_trip(configure(config_files.find(name), {}, []), tmp_path / "again.yaml")
