@@ -70,6 +70,15 @@ SLOW_PEERS = [
 ]
 
 
+LABEL_PLACES = {
+    **dict.fromkeys(
+        ["biased-factors", "implicit-factors", "knn-baseline", "bayes-factors"], ((-6, -3), "right")
+    ),
+    **dict.fromkeys(["Cornac MF", "Surprise SVD", "Surprise KNNBaseline"], ((6, -4), "left")),
+    "myFM ordinal": ((0, -13), "center"),
+}
+
+
 class Run(NamedTuple):
     name: str
     settings: dict
@@ -198,13 +207,14 @@ def draw(ours, peers):
         for name in dict.fromkeys(run.name for run in runs):
             family = sorted((run for run in runs if run.name == name), key=lambda run: run.both)
             axes.plot([run.both for run in family], [run.rmse for run in family], color=colour, linewidth=0.8)
-            below = name in ("biased-factors", "Cornac MF", "myFM ordinal")
+            offset, side = LABEL_PLACES.get(name, ((0, 7), "center"))
+            end = family[0 if side == "right" else -1]
             axes.annotate(
                 name,
-                (family[-1].both, family[-1].rmse),
-                (0, -12 if below else 6),
+                (end.both, end.rmse),
+                offset,
                 textcoords="offset points",
-                ha="center",
+                ha=side,
                 color=colour,
                 fontsize=8,
             )

@@ -209,7 +209,7 @@ def descend(weights: Array, features: Array, value: float, rate: float, penalty:
     error = value - simd.total(product)
     for at in range(0, len(weights), LANES):
         weight, feature = load(weights, at), load(features, at)
-        decay = simd.where_above(feature * feature, 0, rate * penalty, 0)
+        decay = simd.where_above(feature * feature, 0, min(rate * penalty, 1.0), 0)
         store(weights, at, fma(rate * error, feature, weight - decay * weight))
     return error
 

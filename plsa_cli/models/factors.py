@@ -108,7 +108,7 @@ class Factors(Biased[Any]):
             if not error < 5:
                 raise FitError(
                     f"{self.name} diverged in epoch {len(self.history)} at learning_rate "
-                    f"{settings.learning_rate:g}. Lower it."
+                    f"{settings.learning_rate:g}. Lower it{', or start_deviation' * (len(self.history) == 1)}."
                 )
         self._keep(parameters)
 
