@@ -36,6 +36,7 @@ def timed(steps, *_):
         ticks.setdefault(id(steps), []).append(started)
     json.dump([b - a for run in ticks.values() for a, b in zip(run, run[1:])], open(sys.argv[-1] + ".json", "w"))
 bayes.track = factors.track = plsa.track = timed
+bayes.WINDOW = 1  # Fills the low-rank mean as a long run does, so that a short one reaches the same peak.
 main()
 """
 

@@ -147,7 +147,7 @@ class Model(Generic[S]):
         values = self.training.standardised(ratings.values)
         users, items = (np.require(column, np.int32, ["C", "W"]) for column in (ratings.users, items))
         times = self._query(users, items, ratings.times).times if self.uses_times else NO_TIMES
-        return Table(users, items, values, times, self.n_users, self.n_items, validation)
+        return Table(users, items, values, times, self.n_users, self.n_items, validation).sorted_by_user()
 
     def _learn(
         self, learn: Callable[[Table, np.random.Generator], None], table: Table, rng: np.random.Generator

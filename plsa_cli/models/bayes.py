@@ -157,7 +157,7 @@ class BayesFactors(Model[BayesSettings]):
         """Sample the newcomers alone, against the items of the last window."""
         groups = np.flatnonzero(self.user_effect_sizes if _timed(self) else [])
         design, items = Design(table, groups, newcomers=True), self.last_item_vectors
-        table, common_cuts = design.table, np.sort(self.user_cuts[-1, 1:])
+        common_cuts = np.sort(self.user_cuts[-1, 1:])
         users, cuts = user_side(design, len(self.user_mean), self.levels, common_cuts, rng)
         users.precision = self.user_precision
         users.prior_means[:] = implicit_sums(users.rated, simd.pad(self.implicit_vectors)) + simd.pad(

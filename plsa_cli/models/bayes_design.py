@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from plsa_cli.kernels.gibbs import layout_of
-from plsa_cli.kernels.layout import gather, group
+from plsa_cli.kernels.layout import gather, group, offsets
 from plsa_cli.models.bayes_time import (
     DAY_GROUP,
     ITEM_GROUPS,
@@ -22,11 +22,13 @@ from plsa_cli.models.time_terms import drifts, user_periods
 class Design:
     def __init__(self, table: Table, user_groups: Iterable[int], newcomers: bool = False) -> None:
         """`user_groups` are the users' time effects. Without them the items have none either."""
-        starts, order = group(table.users, table.n_users)
-        self.table = table = table if table.is_by_user else table.take(order)
-        item_starts, to_items = group(table.items, table.n_items)
-        order[to_items] = np.arange(len(table), dtype=np.int32)
-        self.users = layout_of(starts, table.items, order)
+        self.table, starts = table, offsets(table.user_counts)
+        (item_starts, to_items), from_items = (
+            group(table.items, table.n_items),
+            np.empty(len(table), np.int32),
+        )
+        from_items[to_items] = np.arange(len(table), dtype=np.int32)
+        self.users = layout_of(starts, table.items, from_items)
         self.items = layout_of(item_starts, gather(table.users, to_items), to_items)
 
         self.user_slots, self.item_slots = Slots(starts, len(USER_PERIODS)), Slots(item_starts, ITEM_GROUPS)

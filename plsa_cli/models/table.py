@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.layout import Rows, counts_of, gather, group, offsets
+from plsa_cli.kernels.layout import Rows, counts_of, group, offsets
 
 NO_TIMES = np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Standardised float32 ratings on int32 indices.
+    """Standardised float32 ratings on int32 indices. A model gets them user by user.
 
     The last user and the last item have no ratings. They stand for every unknown id, so what a model learns
     for an empty row is its fallback.
@@ -41,15 +41,15 @@ class Table:
         return counts_of(self.items, self.n_items)
 
     def rows(self, values: bool = True) -> Rows:
-        """The ratings, user by user."""
-        if self.is_by_user:
-            return Rows(offsets(self.user_counts), self.items, self.values[: len(self) * values])
-        starts, order = group(self.users, self.n_users)
-        return Rows(starts, gather(self.items, order), gather(self.values, order[: len(self) * values]))
+        return Rows(offsets(self.user_counts), self.items, self.values[: len(self) * values])
 
-    @cached_property
-    def is_by_user(self) -> bool:
-        return bool((self.users[1:] >= self.users[:-1]).all())
+    def sorted_by_user(self) -> "Table":
+        if (self.users[1:] >= self.users[:-1]).all():
+            return self
+        order = group(self.users, self.n_users).order
+        return replace(
+            self.take(order), validation=None if self.validation is None else self.validation[order]
+        )
 
     def take(self, rows: Array) -> "Table":
         columns = self.users, self.items, self.values, self.times

@@ -102,6 +102,15 @@ def test_newcomers_do_about_as_well_as_if_they_had_been_trained_on(variant):
 
 
 @every_model
+def test_ratings_need_not_stand_user_by_user(variant):
+    shuffled = TRAINING.take(np.random.default_rng(0).permutation(len(TRAINING)))
+    assert error(fit(variant, shuffled)) == pytest.approx(error(fitted(variant)), abs=0.02)
+    assert not set(fit(variant, shuffled).top_items(np.array([4]), 80)[0][0]) & set(
+        TRAINING.items[TRAINING.users == 4]
+    )
+
+
+@every_model
 def test_the_scale_changes_nothing_but_the_scale(variant):
     stretched = fit(variant, replace(TRAINING, values=TRAINING.values * 20 - 50, scale=(-30, 50)))
     predictions = stretched.predict(TEST)
