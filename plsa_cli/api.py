@@ -1,7 +1,7 @@
 """The public functions. The command line calls these and nothing below them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,7 +17,7 @@ from plsa_cli.experiment.results import Evaluation
 from plsa_cli.experiment.running import runner_for
 from plsa_cli.experiment.study import Study, load_dataset
 from plsa_cli.experiment.tuning import Tuning
-from plsa_cli.files import check_writable
+from plsa_cli.files import check_not_input, check_writable
 from plsa_cli.models import registry, storage
 from plsa_cli.progress import log
 from plsa_cli.recommender import Recommender
@@ -30,14 +30,20 @@ _COMPARED_BY_DEFAULT = "pop", "baseline", registry.DEFAULT_MODEL
 
 
 def _configure(config: ConfigSource, overrides: Overrides, *default_models: str) -> Config:
+    if not isinstance(config, ConfigSource):
+        raise PlsaError("The first argument is a config. Give ratings as dataset=...")
     start = config if isinstance(config, Config) else config_path(config, overrides)
     return configure(start, overrides, default_models)
 
 
-def _folder(out: str | Path | None) -> Path | None:
-    if out is not None:
-        check_writable(Path(out))
-    return None if out is None else Path(out)
+def _folder(out: str | Path | None, files: Iterable[str], inputs: list[Any]) -> Path | None:
+    """The folder for these files, checked before the long work."""
+    if out is None:
+        return None
+    check_writable(Path(out))
+    for file in files:
+        check_not_input(Path(out, file), inputs)
+    return Path(out)
 
 
 def download(dataset: str, source: str | None = None) -> Path:
@@ -57,6 +63,8 @@ def fit(
     **settings: Any,
 ) -> Recommender:
     """Fit a model to a frame, a file or a known set. Other keywords are the model's settings."""
+    if not isinstance(model, str):
+        raise PlsaError("fit takes the ratings first, and then the name of a model.")
     spec: Mapping[str, Any] = {model: settings}
     return train(
         dataset=ratings, models=spec, seed=seed, jobs=jobs, columns=columns, scale=scale, items=items
@@ -103,7 +111,7 @@ def split(
     config: ConfigSource = None, *, out: str | Path, jobs: int | None = None, **overrides: Unpack[Overrides]
 ) -> list[Path]:
     """Write each split's train, validation and test ratings to a folder of its own under `out`."""
-    check_writable(Path(out))
+    _folder(out, ["split.yaml"], [config])
     with cores.capped(jobs):
         return Study(_configure(config, overrides)).write_splits(Path(out))
 
@@ -117,7 +125,8 @@ def tune(
     **overrides: Unpack[Overrides],
 ) -> Tuning:
     """Search each model's settings on validation ratings. With `out`, write the tuned config and figures."""
-    settled, folder = _configure(config, overrides, registry.DEFAULT_MODEL), _folder(out)
+    settled = _configure(config, overrides, registry.DEFAULT_MODEL)
+    folder = _folder(out, folders.TUNING_FILES, [config, *settled.inputs()])
     with cores.capped(jobs), runner_for(folder, scheduler) as runner:
         tuned = tuning.tune(Study(settled), runner)
     if folder:
@@ -135,7 +144,8 @@ def evaluate(
     **overrides: Unpack[Overrides],
 ) -> Evaluation:
     """Fit and score every model on every split. With `out`, keep the trials and write the results there."""
-    settled, folder = _configure(config, overrides, *_COMPARED_BY_DEFAULT), _folder(out)
+    settled = _configure(config, overrides, *_COMPARED_BY_DEFAULT)
+    folder = _folder(out, folders.EVALUATION_FILES, [config, *settled.inputs()])
     with cores.capped(jobs), runner_for(folder, scheduler) as runner:
         evaluation = evaluating.evaluate(Study(settled), runner)
     if folder:
@@ -156,7 +166,8 @@ def score(
 ) -> Evaluation:
     """Score a fitted model, or a model file, on test ratings. With `top`, score its lists too."""
     name = trained.model.name if isinstance(trained, Recommender) else str(trained)
-    model, folder = (trained if isinstance(trained, Recommender) else load(trained)).model, _folder(out)
+    model = (trained if isinstance(trained, Recommender) else load(trained)).model
+    folder = _folder(out, folders.EVALUATION_FILES, [trained, test])
     ranking = None if top is None else RankingSettings.parse({"k": top}, "top")
     seed = SplitSettings.parse({"seed": seed}, "settings").seed
     with cores.capped(jobs):

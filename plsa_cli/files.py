@@ -13,7 +13,7 @@ from plsa_cli.errors import PlsaError
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     target = path.resolve()
-    if target.exists() and not target.is_file():
+    if path.exists() and not path.is_file():
         raise PlsaError(f"Cannot write {path}: it is not an ordinary file. Choose another path.")
     scratch = target.with_name(f".{uuid.uuid4().hex}.part")
     try:

@@ -1,6 +1,7 @@
 """A fitted model, as programs use it: frames in, frames out."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import labelled, positions
 from plsa_cli.data.sources import Source, load_pairs, load_ratings
+from plsa_cli.data.table import as_text
 from plsa_cli.errors import PlsaError
 from plsa_cli.models import storage
 from plsa_cli.models.base import Model, Query
@@ -72,8 +74,7 @@ class Recommender:
         users, items = self.model.count_unknown(query)
         if users or items:
             log.warning(
-                f"Of {len(query.users):,} pairs, {users:,} have an unknown user and {items:,} an unknown item. "
-                "They get a fallback."
+                f"Scored by fallback: {users:,} with an unknown user and {items:,} with an unknown item."
             )
 
     def for_newcomers(self, ratings: Source, *, columns: str | None = None) -> "Recommender":
@@ -87,23 +88,23 @@ class Recommender:
                     f"Its own ids look like '{self.model.item_ids[0]}'."
                 )
             if unknown:
-                log.warning(
-                    f"{unknown:,} ratings in {newcomers.name} are of unknown items, and are left out."
-                )
+                log.warning(f"{newcomers.name}: left out the ratings of unknown items ({unknown:,}).")
             return Recommender(self.model.for_newcomers(newcomers), self.jobs)
 
     def recommend(
         self, users: str | int | Iterable[str | int] | None = None, *, top: int = 10, min_ratings: int = 1
     ) -> pd.DataFrame:
         """The columns user, rank, item, score and, if known, title: for some users, or else for all."""
-        if top < 1:
-            raise PlsaError(f"top must be at least 1, not {top}.")
+        if not all(isinstance(count, Integral) and count >= 1 for count in (top, min_ratings)):
+            raise PlsaError("top and min_ratings must be whole numbers from 1 up.")
+        if isinstance(users, pd.DataFrame):
+            raise PlsaError("recommend takes user ids, not a frame. Give its user column.")
         model = self.model
         if users is None:
             ids = model.user_ids
         else:
             several = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
-            ids = np.array([str(user).strip() for user in several], object)
+            ids = np.array([as_text(user).strip() for user in several], object)
         indices = positions(ids, model.user_ids)
         if len(unknown := ids[indices == len(model.user_ids)]):
             log.warning(
@@ -112,6 +113,8 @@ class Recommender:
         with cores.capped(self.jobs):
             items, scores = model.top_items(indices, top, min_ratings)
         rows, ranks = np.nonzero(items >= 0)
+        if not len(rows):
+            log.warning("There is nothing to list: every item is already rated, or has too few ratings.")
         items = items[rows, ranks]
         frame = pd.DataFrame(
             {

@@ -38,6 +38,6 @@ class Schema(BaseModel):
                     owner = nested
             return f"{where}: unknown key '{'.'.join(path)}'. {suggest(path[-1], owner.model_fields)}"
         cause = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        if error["type"] not in ("value_error", "missing"):
+        if error["type"] not in ("value_error", "missing", "too_short", "too_long"):
             cause += f", not {reprlib.repr(error['input'])}"
         return ": ".join(filter(None, [where, ".".join(path), cause])) + "."

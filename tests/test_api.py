@@ -46,6 +46,25 @@ plsa.train(dataset="simulated")
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
 
 
+def test_a_user_is_found_however_pandas_has_typed_the_id():
+    model = plsa.fit(simulated(), "baseline")
+    assert model.recommend(np.array([3.0])).equals(model.recommend("3"))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda frame: plsa.evaluate(frame),
+        lambda frame: plsa.fit("pop", frame),
+        lambda frame: plsa.fit(frame, "pop").recommend(frame),
+        lambda frame: plsa.fit(frame, "pop").recommend(top=2.5),
+    ],
+)
+def test_a_misplaced_argument_is_refused(call):
+    with pytest.raises(plsa.PlsaError):
+        call(simulated().to_frame())
+
+
 def test_a_misspelt_option_is_refused():
     with pytest.raises(plsa.PlsaError, match="Did you mean 'states'"):
         plsa.fit(simulated(), stats=3)

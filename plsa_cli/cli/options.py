@@ -34,6 +34,12 @@ def _assignments(_: click.Context, __: click.Parameter, assignments: tuple[str, 
     return values
 
 
+class _OutPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(value, param, ctx) if value else self.fail("it is empty.", param, ctx)
+
+
+OUT = _OutPath(path_type=Path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Use at most this many cores.")
 columns = click.option(
@@ -77,9 +83,7 @@ splitting = _together(
     click.option("--repeats", type=int, metavar="N", help="How many times to split."),
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
-results_folder = click.option(
-    "--out", type=click.Path(path_type=Path), help="The folder for results.  [default: under results/]"
-)
+results_folder = click.option("--out", type=OUT, help="The folder for results.  [default: under results/]")
 
 
 def default_folder(task: str, config: str | None, overrides: Any) -> Path:
@@ -88,7 +92,7 @@ def default_folder(task: str, config: str | None, overrides: Any) -> Path:
     from plsa_cli.reporting.folders import file_name
 
     path = config_path(config, overrides)
-    if path and task == "evaluate" and path.stem in ("tuned", "rerun", "split"):
+    if path and task == "evaluate" and path.stem in ("tuned", "split"):
         return path.parent
     name = file_name(path.stem if path else Path(overrides.get("dataset") or "run").name.split(".")[0])
     return Path("results", name if path and task == "evaluate" else f"{name}-{task}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from plsa_cli.errors import PlsaError
 from plsa_cli.files import check_not_input
 
 if TYPE_CHECKING:
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
 
 def print_json(values: dict[str, Any]) -> None:
     click.echo(json.dumps(values, indent=2, allow_nan=False))
+
+
+def _check_csv_target(out: Path, header: str) -> None:
+    """Only an earlier output of the same kind is written over, never ratings or a model."""
+    if out.suffix.lower() in (".gz", ".parquet", ".xlsx", ".plsa"):
+        raise PlsaError(f"--out {out}: the output is plain CSV. Give it a name that ends in .csv.")
+    if out.is_file() and out.stat().st_size:
+        with out.open("rb") as file:
+            if file.read(len(header)) != header.encode():
+                raise PlsaError(f"{out} exists and holds something else. Choose another --out.")
 
 
 def print_rows(
@@ -26,6 +37,7 @@ def print_rows(
 
     if out:
         check_not_input(out, inputs)
+        _check_csv_target(out, ",".join(frame.columns[:3]))
     if as_json:
         click.echo(json.dumps({key: frame.to_dict("records")}))
     if "score" in frame:

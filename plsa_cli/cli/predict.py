@@ -13,7 +13,7 @@ from plsa_cli.cli import options, output
 @click.option("--explain", is_flag=True, help="Name the neighbours that move each prediction most.")
 @click.option("--uncertainty", is_flag=True, help="Add each prediction's standard deviation.")
 @options.columns
-@click.option("--out", type=click.Path(path_type=Path), help="Write the CSV to this file.")
+@click.option("--out", type=options.OUT, help="Write the CSV to this file.")
 @options.jobs
 @options.as_json
 def command(model: str, pairs: str, out: Path | None, jobs: int | None, as_json: bool, **asked: Any) -> None:

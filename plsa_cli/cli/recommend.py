@@ -24,7 +24,7 @@ from plsa_cli.cli import options, output
 )
 @options.columns
 @options.items
-@click.option("--out", type=click.Path(path_type=Path), help="Write the CSV to this file.")
+@click.option("--out", type=options.OUT, help="Write the CSV to this file.")
 @options.jobs
 @options.as_json
 def command(

@@ -10,7 +10,7 @@ from plsa_cli.cli import options, output
 @click.command("split")
 @options.config
 @options.splitting
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for the splits.")
+@click.option("--out", required=True, type=options.OUT, help="The folder for the splits.")
 def command(config: str | None, out: Path, as_json: bool, **overrides: Any) -> None:
     """Write train, validation and test files, in a folder for each repeat.
 

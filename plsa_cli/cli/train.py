@@ -11,9 +11,7 @@ from plsa_cli.cli import options, output
 @options.config
 @options.model
 @options.items
-@click.option(
-    "--out", default="model.plsa", show_default=True, type=click.Path(path_type=Path), help="The model file."
-)
+@click.option("--out", default="model.plsa", show_default=True, type=options.OUT, help="The model file.")
 def command(config: str | None, out: Path, as_json: bool, **overrides: Any) -> None:
     """Fit one model to all the ratings, and save it.
 

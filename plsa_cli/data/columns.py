@@ -86,11 +86,11 @@ class Columns:
             del names["time"]
         return cls(positions, names, timeless, dates)
 
-    def is_header(self, cells: Sequence[str]) -> bool:
-        """Whether these cells name at least two roles."""
+    def is_header(self, cells: Sequence[str], least: int = 2) -> bool:
+        """Whether these cells name at least so many roles."""
         given = {name.casefold() for name in self.names.values()}
         found = {column for role in _USUAL_NAMES for column in named(role, cells)}
-        return len(found | {column for column, cell in enumerate(cells) if cell.casefold() in given}) >= 2
+        return len(found | {column for column, cell in enumerate(cells) if cell.casefold() in given}) >= least
 
     def are_guessed(self, table: Table) -> bool:
         return table.header is None and not self.positions

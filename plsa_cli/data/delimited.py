@@ -138,7 +138,10 @@ def _split_header(rows: list[Record], columns: Columns) -> tuple[Record | None, 
         return row.filled >= enough and not is_note and (_has_number(row.cells) or not numeric)
 
     for index, row in enumerate(rows):
-        if columns.is_header(row.cells) and not _has_number(row.cells[:3]):
+        # Two columns of text have no number to tell them from their header by.
+        if columns.is_header(row.cells, 1 if enough == row.filled == 2 else 2) and not _has_number(
+            row.cells[:3]
+        ):
             return row, rows[index + 1 :]
         if is_data(row):
             break

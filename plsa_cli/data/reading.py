@@ -153,7 +153,9 @@ def read_ratings(
     _check_ratings(rows, scale, guessed=columns.are_guessed(table))
     _drop_unrated(rows)
     _drop_repeats(rows, cutoff)
-    return Ratings(**rows.pair_fields(), values=rows.arrays["rating"], scale=scale).compact()
+    ratings = Ratings(**rows.pair_fields(), values=rows.arrays["rating"], scale=scale).compact()
+    _note_stray_rating(ratings)
+    return ratings
 
 
 def _check_ratings(rows: _Rows, scale: Scale | None, guessed: bool) -> None:
@@ -168,6 +170,21 @@ def _check_ratings(rows: _Rows, scale: Scale | None, guessed: bool) -> None:
             "as in --columns user,item,time,rating; or --columns user,item,rating if it is a rating."
         )
         rows.refuse_outside(-np.inf, _LARGEST_GUESSED_RATING, "rating", problem)
+        if "time" in rows.arrays and {"5"} <= set(rows.table.sample_of(rows.positions["time"])) <= {"0", "5"}:
+            raise PlsaError(
+                f"{rows.table.name}: column 4 looks like the halves of ratings with a decimal comma, not like "
+                "times. Save the file with semicolons, or give --columns user,item,rating,time if it is right."
+            )
+
+
+def _note_stray_rating(ratings: Ratings) -> None:
+    """One mistyped rating widens the scale and swamps the squared error."""
+    usual = np.quantile(ratings.values[:: 1 + len(ratings) // 10**5], [0.01, 0.99], method="nearest")
+    for value in ratings.bounds:
+        if not ratings.scale and abs(value - usual.mean()) > 4 * np.ptp(usual) > 0:
+            log.warning(
+                f"{ratings.name}: the rating {value:g} lies far from the others. --scale finds its line."
+            )
 
 
 def _drop_unrated(rows: _Rows) -> None:

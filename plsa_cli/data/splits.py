@@ -107,6 +107,11 @@ def _by_date(ratings: Ratings, seed: int, cutoff: float, fraction: float) -> Arr
     times = ratings.require_times("The protocol date")
     roles = np.where(times >= cutoff, TEST, TRAIN).astype(np.int8)
     before = np.flatnonzero(roles == TRAIN)
+    if len(before) in (0, len(roles)):
+        day, first, last = (str(np.datetime64(int(time), "s")) for time in (cutoff, times.min(), times.max()))
+        raise PlsaError(
+            f"The cutoff was read as {day}, and the ratings run from {first} to {last}. Give a date between."
+        )
     latest_first = before[np.lexsort((_uniform(len(before), seed), -times[before]))]
     roles[latest_first[: int(fraction * len(before))]] = VALIDATION
     return roles

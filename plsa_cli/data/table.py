@@ -120,7 +120,7 @@ def _cells(numbers: Array, column: pd.Series) -> Cells:
     return Cells(numbers, rows[texts.notna()], texts.dropna().astype(str).to_numpy(object))
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return "" if pd.isna(value) is True else str(value)
@@ -140,7 +140,7 @@ class FrameTable(Table):
             name="the data frame",
             header=None if nameless else [str(name) for name in frame.columns],
             width=frame.shape[1],
-            sample=[[_as_text(cell) for cell in row] for row in rows],
+            sample=[[as_text(cell) for cell in row] for row in rows],
             frame=frame,
         )
 
@@ -150,7 +150,7 @@ class FrameTable(Table):
             column = self.frame.iloc[:, position]
             if role in ID_ROLES:
                 batch.codes[role], distinct = _factorize(column)
-                ids[role] = [*map(_as_text, distinct), ""]  # A missing id has the code -1.
+                ids[role] = [*map(as_text, distinct), ""]  # A missing id has the code -1.
             elif role == "time" and column.dtype.kind == "M":
                 batch.cells[role] = _cells(since_1970(column), column)
             elif column.dtype.kind in "biuf":

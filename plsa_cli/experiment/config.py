@@ -97,6 +97,11 @@ class Config(Schema):
         """The models, with their settings checked and completed."""
         return [_entry(name, dict(spec)) for name, spec in self.models.items()]
 
+    def inputs(self) -> list[Any]:
+        return [getattr(self, key) for key in SOURCE_KEYS] + [
+            spec.get(PREDICTIONS) for spec in self.models.values()
+        ]
+
     def recorded(self) -> dict[str, Any]:
         """As plain data with nothing left to defaults, to stand beside results and to be run again."""
         plain = self.model_dump(mode="json", exclude_none=True, exclude={*SOURCE_KEYS, "tune", "models"})
@@ -104,6 +109,8 @@ class Config(Schema):
         plain |= {
             key: source if isinstance(source, str) else "(in memory)" for key, source in sources.items()
         }
+        if not isinstance(self.dataset, str):
+            del plain["dataset"]  # Whoever runs it again is then asked for --dataset.
         plain["models"] = {name: {"model": model, **settings} for name, model, settings in self.entries()}
         plain["split"] = self.split.in_use()
         return {key: plain[key] for key in Config.model_fields if plain.get(key)}

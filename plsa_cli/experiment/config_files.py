@@ -1,6 +1,7 @@
 """Reading and writing configs as YAML."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,15 @@ from plsa_cli.files import write_text
 
 _MOST_BYTES = 1 << 18
 _MOST_VALUES = 20_000
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads 1e-3 as a number. PyYAML alone wants a point in it."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "+-0123456789"
+)
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -44,7 +54,7 @@ def _nodes(node: yaml.Node) -> Iterator[yaml.Node]:
 def parse_yaml(text: str | bytes, where: str) -> Any:
     """Like safe_load, but refusing a repeated key, and aliases that multiply out of bounds."""
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = yaml.compose(text, _Loader)
         nodes = list(islice(_nodes(root), _MOST_VALUES + 1)) if root else []
         if len(nodes) > _MOST_VALUES:
             raise PlsaError(f"{where} holds more than {_MOST_VALUES:,} values, with its aliases written out.")
@@ -56,7 +66,7 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
                         f"{where}, line {key.start_mark.line + 1}: '{key.value}' stands twice. Keep one."
                     )
                 seen.add(str(key.value))
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PlsaError(f"{where}{line}: not valid YAML: {error.problem}.") from None

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import ConfigDict
 
 from plsa_cli.arrays import Array
@@ -145,7 +146,14 @@ class OutsideModel(Model[_AnySettings]):
 
     def _ask(self, pairs: Pairs) -> Array:
         with _their_code(self.name):
-            predictions = np.asarray(self.theirs.predict(self._frame(pairs)), float)
+            answer = self.theirs.predict(self._frame(pairs))
+            if (
+                isinstance(answer, pd.Series)
+                and answer.index.is_unique
+                and answer.index.isin(range(len(pairs))).all()
+            ):
+                answer = answer.sort_index()  # Sorting and grouping reorder the rows, and keep their index.
+            predictions = np.asarray(answer, float)
         if predictions.shape != (len(pairs),) or not np.isfinite(predictions).all():
             raise PlsaError(
                 f"{self.name}.predict must return one finite number for each of the {len(pairs):,} pairs, "

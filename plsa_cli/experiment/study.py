@@ -14,7 +14,7 @@ from plsa_cli.data.sources import load_pairs, load_ratings
 from plsa_cli.data.writing import write_csv
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment import config_files
-from plsa_cli.experiment.config import SOURCE_KEYS, Config
+from plsa_cli.experiment.config import Config
 from plsa_cli.files import check_not_input
 from plsa_cli.progress import log, track
 
@@ -100,9 +100,13 @@ class Study:
     def write_splits(self, out: Path) -> list[Path]:
         """A folder for each split, and the config that draws the same splits again."""
         folders = [out / name for name in self.folder_names()]
+        if stale := sorted(set(out.glob("repeat-*")) - set(folders)):
+            raise PlsaError(
+                f"{stale[0]} is from another split, and would be mixed with this one. Choose another --out."
+            )
         parts = {"train.csv": splits.TRAIN, "validation.csv": splits.VALIDATION, "test.csv": splits.TEST}
         for folder, name in product(folders, parts):
-            check_not_input(folder / name, [getattr(self.config, key) for key in SOURCE_KEYS])
+            check_not_input(folder / name, self.config.inputs())
         for index, folder in enumerate(track(folders, "Writing splits")):
             roles = self.roles(index)
             for name, role in parts.items():

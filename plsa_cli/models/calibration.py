@@ -26,4 +26,7 @@ def calibrate(features: Array, errors: Array) -> Array:
     for _ in range(30):
         slope = features.T @ (squares / np.exp(features @ weights) - 1) - _RIDGE * (weights - UNCALIBRATED)
         weights += np.linalg.solve(information, slope).clip(-0.3, 0.3)
+    # Held-out ratings seldom reach users or items with no ratings, so those weights are kept plausible.
+    weights[3:] = weights[3:].clip(0.25, 0.6)
+    weights[0] += np.log((squares / np.exp(features @ weights)).mean()) if len(squares) else 0
     return weights

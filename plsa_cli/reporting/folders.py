@@ -14,6 +14,17 @@ from plsa_cli.files import write_bytes, write_text
 from plsa_cli.reporting import tables
 from plsa_cli.reporting.formats import Table, as_csv, as_latex, as_markdown
 
+EVALUATION_FILES = (
+    "table.md",
+    "table.tex",
+    "table.csv",
+    "results.json",
+    "rerun.yaml",
+    "report.html",
+    "ladder.png",
+)
+TUNING_FILES = "tuned.yaml", "tuning.json"
+_PAGE_MARK = b'<meta name="generator" content="plsa">'
 _TUNING_FIGURES = "figure-1", "figure-2", "search"
 
 
@@ -57,8 +68,8 @@ def write_evaluation(evaluation: Evaluation, folder: Path, page: bool) -> None:
         config_files.write(evaluation.config, folder / "rerun.yaml")
     if page:
         _write_page(evaluation, folder, config)
-    else:  # An earlier run's must not pass for this one's.
-        (folder / "report.html").unlink(missing_ok=True)
+    elif (folder / "report.html").is_file() and _PAGE_MARK in (folder / "report.html").read_bytes():
+        (folder / "report.html").unlink()  # An earlier run's must not pass for this one's.
         (folder / "ladder.png").unlink(missing_ok=True)
 
 

@@ -114,6 +114,38 @@ def test_a_split_never_takes_the_place_of_its_input(run):
     assert Path("s/repeat-01/train.csv").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("evaluate --model pop --dataset", "table.csv"),
+        ("evaluate", "rerun.yaml"),
+        ("tune", "tuned.yaml"),
+        ("split", "split.yaml"),
+    ],
+)
+def test_results_never_take_the_place_of_an_input(run, command, file):
+    Path(file).write_text(f"dataset: {SMALL}")
+    assert "is an input" in run(f"{command} {file} --out .", code=2).stderr
+    assert Path(file).read_text() == f"dataset: {SMALL}"
+
+
+def test_only_our_own_stale_page_is_removed(run):
+    command = f"evaluate --dataset {SMALL} --model pop --out ."
+    run(command)
+    run(f"{command} --no-page")
+    assert not Path("report.html").exists()
+    Path("report.html").write_text("mine")
+    run(f"{command} --no-page")
+    assert Path("report.html").read_text() == "mine"
+
+
+def test_two_splits_are_not_mixed_in_one_folder(run):
+    run(f"split --dataset {SMALL} --repeats 2 --out s")
+    assert (
+        "repeat-02 is from another split" in run(f"split --dataset {SMALL} --seed 7 --out s", code=2).stderr
+    )
+
+
 def test_flags_override_the_config(run):
     printed = run(f"evaluate {DEMO} --set states=3 --set Hofmann.states=2 --set split.repeats=1 --json")
     assert [result["settings"].get("states") for result in printed["results"]] == [3, 2, None]
@@ -177,6 +209,7 @@ def test_a_mistake_in_a_config_is_named(run, config, cause):
         ("evaluate --dataset simulated --set repeats=2", "split.repeats"),
         ("evaluate --dataset simulated --protocol loo", "leave-one-out"),
         ("evaluate --dataset simulated --scale 5,1", "lowest rating"),
+        ("split --dataset simulated --protocol date --set split.cutoff=2001 --out s", "read as 1970-01-01"),
         ("evaluate --trained m.plsa", "--trained needs --test"),
         ("download --dataset movielenz", "movielens"),
     ],

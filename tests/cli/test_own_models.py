@@ -44,6 +44,13 @@ def test_a_class_gets_what_our_own_models_get(run, write_module):
     assert high["mae"] < 2  # Clipped to five stars.
 
 
+def test_a_reordered_series_is_put_back_and_exponents_are_numbers(run, write_module):
+    write_module(ITEM_MEANS.replace("pairs.item.map", "pairs.item.sort_values().map"))
+    command = f"evaluate --dataset {SMALL} --model mine:Means --model pop --set mine:Means.shift=1e-9 --json"
+    mine, pop = run(command)["results"]
+    assert mine["rmse"] == pytest.approx(pop["rmse"], abs=1e-6)
+
+
 def test_an_edited_class_is_run_again(run, write_module):
     errors = []
     for source in ITEM_MEANS, ITEM_MEANS.replace("shift=0", "shift=1"):

@@ -24,7 +24,7 @@ def test_predict_keeps_ids_and_order_and_counts_the_unknown(run, trained):
     assert result.stdout.startswith("user,item,prediction\n")
     expected = [["007", "c", 4], ["7", "b", 1.5], ["=1+1", "zzz", 16 / 6], ["new", "a", 3], ["007", "c", 4]]
     assert rows(result) == [[*pair, pytest.approx(value)] for *pair, value in expected]
-    assert "1 have an unknown user and 1 an unknown item" in result.stderr
+    assert "1 with an unknown user and 1 with an unknown item" in result.stderr
     assert run("predict m.plsa pairs.csv --json")["predictions"][0]["user"] == "007"
 
 
@@ -49,11 +49,27 @@ def test_titles_can_be_added_after_training(run, trained):
     assert run("recommend bare.plsa --items items.csv").stdout == run("recommend m.plsa").stdout
 
 
+def test_an_earlier_output_may_be_written_over(run, trained):
+    for top in 1, 2:
+        run(f"recommend m.plsa --user 7 --top {top} --out lists.csv")
+    assert len(pd.read_csv("lists.csv")) == 2
+
+
+def test_a_header_with_one_known_name_is_not_scored_as_a_pair(run, trained):
+    Path("pairs.csv").write_text("User ID,Film title\nann,a\n")
+    assert "no item column" in run("predict m.plsa pairs.csv", code=2).stderr
+
+
+def test_a_stray_rating_is_pointed_out(run):
+    Path("stray.csv").write_text("".join(f"{user},a,{1 + user % 5}\n" for user in range(500)) + "x,a,99\n")
+    assert "the rating 99 lies far from the others" in run("describe stray.csv").stderr
+
+
 def test_recommend_serves_a_newcomer(run, trained):
     Path("new.csv").write_text("item,rating\nc,5\nunknown,1\n")
     result = run("recommend m.plsa --ratings new.csv")
     assert {row[2]: row[3] for row in rows(result)} == pytest.approx({"a": 3, "d": 3, "b": 1.5})
-    assert "1 ratings in new.csv are of unknown items" in result.stderr
+    assert "new.csv: left out the ratings of unknown items (1)" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -75,7 +91,12 @@ def test_describe_tells_ratings_from_models(run, trained):
 
 @pytest.mark.parametrize(
     "command",
-    ["train --dataset ratings.csv --out ratings.csv", "predict m.plsa ratings.csv --out ratings.csv"],
+    [
+        "train --dataset ratings.csv --out ratings.csv",
+        "predict m.plsa ratings.csv --out ratings.csv",
+        "recommend m.plsa --out ratings.csv",
+        "recommend m.plsa --out ''",
+    ],
 )
 def test_no_output_takes_the_place_of_the_ratings(run, trained, command):
     run(command, code=2)
@@ -89,6 +110,7 @@ def test_no_output_takes_the_place_of_the_ratings(run, trained, command):
         ("user,item,rating\na,x,4\nb,x,inf\n", "", "line 3"),
         ("user,item,rating\na,x,4\nb,x,9\n", "--scale 1,5", "line 3"),
         ("", "", "empty"),
+        ("1,1,4,5\n1,2,3,0\n2,1,2,5\n", "", "decimal comma"),
         ("1,1,978300760\n1,2,978302109\n2,1,978301968\n", "", "olumn 3"),
     ],
 )

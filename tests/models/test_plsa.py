@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
@@ -111,6 +113,15 @@ def test_uncertainty_is_calibrated(real_data, name, dataset):
     assert 0.9 < np.mean((errors / deviations) ** 2) < 1.1
     fifths = [np.mean(errors[rows] ** 2) for rows in np.array_split(np.argsort(deviations), 5)]
     assert fifths == sorted(fifths)
+
+
+@pytest.mark.parametrize("name", ["prior-plsa", "bayes-factors"])
+def test_unknown_ids_are_less_certain(real_data, name):
+    training, test = reference_split(real_data("ml-100k"))
+    model = create(name).fit(training)
+    for ids in "user_ids", "item_ids":
+        unknown = replace(test, **{ids: getattr(test, ids) + "?"})
+        assert 1.05 < model.deviation(unknown).mean() / model.deviation(test).mean() < 1.5
 
 
 def test_restarts_are_averaged():
