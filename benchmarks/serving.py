@@ -16,7 +16,7 @@ if __name__ == "__main__":
         pairs = Path(scratch, "repeat-01/test.csv")
         whole_process(*PLSA, "recommend", model, "--user", "1")  # Compiles what is not yet cached.
 
-        taken, peak = whole_process(*PLSA, "recommend", model, "--out", out)
+        taken, peak = whole_process(*PLSA, "recommend", model, "--out", out.with_name("lists.csv"))
         print(f"top tens for {USERS:,} users of {ITEMS:,} items: {taken:.1f} s, {peak:.2f} GB")
         taken, peak = min(whole_process(*PLSA, "predict", model, pairs, "--out", out) for _ in range(2))
         count = out.read_bytes().count(b"\n") - 1
