@@ -66,7 +66,13 @@ def module_of(name: str) -> ModuleType:
         if str(folder.resolve()) not in sys.path:
             sys.path.append(str(folder.resolve()))
         importlib.invalidate_caches()
-        return importlib.import_module(module)
+        found = importlib.import_module(module)
+    if (
+        place.endswith(".py")
+        and Path(getattr(found, "__file__", None) or "").resolve() != Path(place).resolve()
+    ):
+        raise PlsaError(f"{name}: another module is already called '{module}'. Rename the file.")
+    return found
 
 
 def own_files(name: str) -> list[Path]:

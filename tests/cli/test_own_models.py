@@ -75,6 +75,14 @@ def test_a_faulty_class_is_named(run, write_module, change, flags, cause):
     assert cause in run(f"evaluate --dataset {SMALL} --model mine:Means {flags}", code=2).stderr
 
 
+def test_a_file_is_never_mistaken_for_another_of_its_name(run, write_module):
+    for folder in "a", "b":
+        Path(folder).mkdir()
+        write_module(ITEM_MEANS, f"{folder}/mine.py")
+    command = f"evaluate --dataset {SMALL} --model a/mine.py:Means --model b/mine.py:Means"
+    assert "Rename the file" in run(command, code=2).stderr
+
+
 def test_a_class_is_never_saved(run, write_module):
     write_module(ITEM_MEANS)
     assert "never names code" in run(f"train --dataset {SMALL} --model mine:Means", code=2).stderr
