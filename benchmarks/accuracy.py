@@ -1,4 +1,7 @@
-"""The accuracy of `bayes-factors` and of the record set-up, on real ratings."""
+"""The accuracy of `bayes-factors` and of the record set-up, on real ratings.
+
+`--all` adds the record on fresh splits, which takes minutes.
+"""
 
 import copy
 import sys

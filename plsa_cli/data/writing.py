@@ -28,7 +28,9 @@ def write_csv(frame: pd.DataFrame, target: Path | BinaryIO) -> None:
         raise
     except (duckdb.IOException, OSError) as error:
         name = target if isinstance(target, Path) else "the output"
-        cause = reason(error).rpartition(": ")[2]  # DuckDB names the scratch file first.
+        cause = (
+            reason(error).rpartition(": ")[2].partition('"')[0]
+        )  # DuckDB wraps it in a file name and JSON.
         raise PlsaError(f"Cannot write {name}: {cause}. Choose another place, or make room.") from error
 
 

@@ -47,6 +47,7 @@ def test_a_full_disk_loses_nothing(tmp_path, model, command, file):
     (tmp_path / file).write_text("user,rank,item")
     ran = process(command.format(model=model), tmp_path, (resource.RLIMIT_FSIZE, 20_000))
     assert (ran.returncode, "Cannot write" in ran.stderr) == (2, True)
+    assert "errno" not in ran.stderr
     assert [(path, path.read_text()) for path in tmp_path.rglob("*") if path.is_file()] == [
         (tmp_path / file, "user,rank,item")
     ]
