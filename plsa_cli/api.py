@@ -1,4 +1,4 @@
-"""The public functions. The command line calls these and nothing below them."""
+"""The public functions. Each command does its work by calling one of these."""
 
 import os
 from collections.abc import Iterable, Mapping

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +14,11 @@ from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 
 DAY = 86_400
+
+
+def in_id_order(ids: Iterable[str]) -> list[str]:
+    """The distinct ids by length and then text, which puts plain numbers in their own order."""
+    return sorted(sorted(dict.fromkeys(ids)), key=len)
 
 
 def positions(ids: Array, known: Array) -> Array:

@@ -13,7 +13,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.data import times
 from plsa_cli.data.columns import Columns
 from plsa_cli.data.numbers import BadCellError, parse_numbers
-from plsa_cli.data.ratings import Pairs, Ratings
+from plsa_cli.data.ratings import Pairs, Ratings, in_id_order
 from plsa_cli.data.repeats import superseded
 from plsa_cli.data.table import ID_ROLES, Cells, Table
 from plsa_cli.errors import PlsaError
@@ -27,7 +27,7 @@ Scale = tuple[float, float]
 
 def _sorted_ids(texts: list[str]) -> tuple[Array, Array]:
     """The distinct ids in order, and the index of each text among them: -1 for an empty one."""
-    ids = sorted(sorted(filter(None, dict.fromkeys(texts))), key=len)
+    ids = in_id_order(filter(None, texts))
     if ids == texts:
         return np.array(ids, object), np.arange(len(ids), dtype=np.int32)
     index = {text: position for position, text in enumerate(ids)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.data import splits
-from plsa_cli.data.ratings import Ratings, positions
+from plsa_cli.data.ratings import Ratings, in_id_order, positions
 from plsa_cli.data.sources import load_pairs, load_ratings
 from plsa_cli.data.writing import write_csv
 from plsa_cli.errors import PlsaError
@@ -28,9 +28,7 @@ def load_dataset(config: Config, cutoff: float = np.inf) -> Ratings:
 def _joined(training: Ratings, test: Ratings) -> Ratings:
     merged: dict[str, Any] = {}
     for ids, column in ("user_ids", "users"), ("item_ids", "items"):
-        everyone = np.array(
-            sorted({*getattr(training, ids), *getattr(test, ids)}, key=lambda id: (len(id), id)), object
-        )
+        everyone = np.array(in_id_order([*getattr(training, ids), *getattr(test, ids)]), object)
         parts = [positions(getattr(part, ids), everyone)[getattr(part, column)] for part in (training, test)]
         merged |= {ids: everyone, column: np.concatenate(parts)}
     if training.times is not None:

@@ -163,7 +163,7 @@ class Model(Generic[S]):
             raise FitError(f"Fitting {self.name} failed: {fault}. Try less extreme settings.")
 
     def _remember(self, table: Table) -> None:
-        self.user_counts, self.rated_items = table.user_counts, table.rows(values=False).columns
+        self.user_counts, self.rated_items = table.user_counts, table.items
 
     def _check_times(self, ratings: Ratings) -> None:
         if self.needs_times:

@@ -58,7 +58,7 @@ class ImplicitTerm:
     """
 
     def __init__(self, table: Table, parameters: Parameters, penalty: float) -> None:
-        rated, self.counts = table.rows(values=False), table.user_counts
+        rated, self.counts = table.pattern(), table.user_counts
         self.raters, width = rated.transposed(table.n_items), parameters.user_factors.shape[1]
         self.weights = np.maximum(parameters.user_biases[:, FACTOR_PENALTY] * self.counts, 1e-3).astype(
             np.float32

@@ -63,7 +63,7 @@ class Factors(Biased[Any]):
     def _fold_in(self, table: Table, rng: np.random.Generator) -> None:
         anchors, start = NO_ROWS, np.zeros((table.n_users, self.settings.factors))
         if self.is_implicit:
-            anchors = start = implicit_sums(table.rows(values=False), simd.pad(self.implicit_vectors))
+            anchors = start = implicit_sums(table.pattern(), simd.pad(self.implicit_vectors))
         item_terms = scalar_terms(table.item_counts, 0, 0)
         item_terms[:, VALUE] = self.item_biases
         cells, parameters = self._set_up(

@@ -64,8 +64,8 @@ class NeighbourModel(Biased[S]):
     rated_values = Stored("ratings")
 
     def _remember(self, table: Table) -> None:
-        _, self.rated_items, self.rated_values = table.rows()
-        self.user_counts = table.user_counts
+        super()._remember(table)
+        self.rated_values = table.values
 
     def _fold_in(self, table: Table, rng: np.random.Generator) -> None:
         self._fit_user_biases(table)

@@ -40,8 +40,9 @@ class Table:
     def item_counts(self) -> Array:
         return counts_of(self.items, self.n_items)
 
-    def rows(self, values: bool = True) -> Rows:
-        return Rows(offsets(self.user_counts), self.items, self.values[: len(self) * values])
+    def pattern(self) -> Rows:
+        """Who rated what, without the values."""
+        return Rows(offsets(self.user_counts), self.items, self.values[:0])
 
     def sorted_by_user(self) -> "Table":
         if (self.users[1:] >= self.users[:-1]).all():
