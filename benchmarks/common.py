@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from plsa_cli.data.io.writing import write_csv
 from plsa_cli.data.sources import load_ratings
 from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
-from plsa_cli.data.writing import write_csv
 from plsa_cli.files import write_text
 from plsa_cli.reporting.formats import Table, as_markdown
 

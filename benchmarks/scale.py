@@ -15,9 +15,9 @@ import numpy as np
 
 import plsa_cli as plsa
 from benchmarks.common import PLSA, report, seconds, whole_process
+from plsa_cli.data.io.writing import write_csv
 from plsa_cli.data.ratings import DAY
 from plsa_cli.data.sources import load_ratings
-from plsa_cli.data.writing import write_csv
 
 MODELS = "prior-plsa", "biased-factors", "bayes-factors"
 ONE_MILLION = "simulated:users=6000,items=3700,ratings=1000000"

@@ -1,23 +1,25 @@
 """The public functions. Each command does its work by calling one of these."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
 
 from plsa_cli import cores
-from plsa_cli.data import catalogue
-from plsa_cli.data.sources import Source, load_ratings, titles_for
+from plsa_cli.data.catalogue import store
+from plsa_cli.data.reading.options import Reading, ReadingOptions
+from plsa_cli.data.sources import Source, load_ratings, load_test, titles_for
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment import evaluating, tuning
 from plsa_cli.experiment.config import Config, RankingSettings
+from plsa_cli.experiment.folder import PAGE, TABLES, TUNING, ResultsFolder
 from plsa_cli.experiment.overrides import Overrides, config_path, configure
 from plsa_cli.experiment.results import Evaluation
 from plsa_cli.experiment.running import runner_for
-from plsa_cli.experiment.study import Study, load_dataset
+from plsa_cli.experiment.study import Study, load_dataset, refuse_constant
 from plsa_cli.experiment.tuning import Tuning
-from plsa_cli.files import check_not_input, check_writable
+from plsa_cli.files import check_writable
 from plsa_cli.models import registry, storage
 from plsa_cli.progress import log
 from plsa_cli.recommender import Recommender
@@ -36,19 +38,22 @@ def _configure(config: ConfigSource, overrides: Overrides, *default_models: str)
     return configure(start, overrides, default_models)
 
 
-def _folder(out: str | Path | None, files: Iterable[str], inputs: list[Any]) -> Path | None:
+def _folder(out: str | Path | None, files: Iterable[str], inputs: list[Any]) -> ResultsFolder | None:
     """The folder for these files, checked before the long work."""
     if out is None:
         return None
-    check_writable(Path(out))
-    for file in files:
-        check_not_input(Path(out, file), inputs)
-    return Path(out)
+    folder = ResultsFolder(Path(out))
+    folder.check(files, inputs)
+    return folder
+
+
+def _run_of(config: ConfigSource, overrides: Overrides) -> str:
+    return "[]" if isinstance(config, Config) else folders.run_of(config, overrides)
 
 
 def download(dataset: str, source: str | None = None) -> Path:
     """Fetch a known set, from its publisher or from `source`, and return its ratings file."""
-    return catalogue.download(dataset, source)
+    return store.download(dataset, source)
 
 
 def fit(
@@ -57,18 +62,17 @@ def fit(
     *,
     seed: int = 0,
     jobs: int | None = None,
-    columns: str | None = None,
-    scale: tuple[float, float] | None = None,
-    items: str | Path | None = None,
+    items: Source = None,
     **settings: Any,
 ) -> Recommender:
-    """Fit a model to a frame, a file or a known set. Other keywords are the model's settings."""
+    """Fit a model to a frame, a file or a known set.
+
+    Other keywords say how to read it, such as `columns` and `missing`, or are the model's settings.
+    """
     if not isinstance(model, str):
         raise PlsaError("fit takes the ratings first, and then the name of a model.")
-    spec: Mapping[str, Any] = {model: settings}
-    return train(
-        dataset=ratings, models=spec, seed=seed, jobs=jobs, columns=columns, scale=scale, items=items
-    )
+    reading = {key: settings.pop(key) for key in Reading.model_fields if key in settings}
+    return train(dataset=ratings, models={model: settings}, seed=seed, jobs=jobs, items=items, **reading)
 
 
 def train(
@@ -93,17 +97,23 @@ def train(
         storage.check_target(Path(out))
         check_writable(Path(out).parent)
     with cores.capped(jobs):
-        model = registry.create(entry.model, entry.settings).fit(load_dataset(settled), settled.split.seed)
+        model = registry.create(entry.model, entry.settings).fit(
+            refuse_constant(load_dataset(settled)), settled.split.seed
+        )
     if out is not None:
         storage.save(model, Path(out))
     return Recommender(model, jobs)
 
 
-def load(path: str | Path, *, items: str | Path | None = None, jobs: int | None = None) -> Recommender:
-    """Open a model file. `items` is a file of titles, in place of those that it was trained with."""
+def load(
+    path: str | Path, *, items: Source = None, encoding: str | None = None, jobs: int | None = None
+) -> Recommender:
+    """Open a model file. `items` holds titles, in place of those that it was trained with."""
     model = storage.load(Path(path))
     if items is not None:
-        model.titles = titles_for(model.item_ids, Path(items), str(path))
+        model.titles = titles_for(
+            model.item_ids, items, str(path), Reading.of({"encoding": encoding}).encoding
+        )
     return Recommender(model, jobs)
 
 
@@ -122,15 +132,17 @@ def tune(
     out: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    reuse: bool = False,
     **overrides: Unpack[Overrides],
 ) -> Tuning:
     """Search each model's settings on validation ratings. With `out`, write the tuned config and figures."""
     settled = _configure(config, overrides, registry.DEFAULT_MODEL)
-    folder = _folder(out, folders.TUNING_FILES, [config, *settled.inputs()])
-    with cores.capped(jobs), runner_for(folder, scheduler) as runner:
+    folder = _folder(out, TUNING, [config, *settled.inputs()])
+    with cores.capped(jobs), runner_for(folder.path if folder else None, scheduler, reuse) as runner:
         tuned = tuning.tune(Study(settled), runner)
     if folder:
         folders.write_tuning(tuned, folder)
+        folder.claim("tune", _run_of(config, overrides))
     return tuned
 
 
@@ -141,15 +153,17 @@ def evaluate(
     page: bool = True,
     jobs: int | None = None,
     scheduler: str | None = None,
+    reuse: bool = False,
     **overrides: Unpack[Overrides],
 ) -> Evaluation:
     """Fit and score every model on every split. With `out`, keep the trials and write the results there."""
     settled = _configure(config, overrides, *_COMPARED_BY_DEFAULT)
-    folder = _folder(out, folders.EVALUATION_FILES, [config, *settled.inputs()])
-    with cores.capped(jobs), runner_for(folder, scheduler) as runner:
+    folder = _folder(out, TABLES + PAGE * page, [config, *settled.inputs()])
+    with cores.capped(jobs), runner_for(folder.path if folder else None, scheduler, reuse) as runner:
         evaluation = evaluating.evaluate(Study(settled), runner)
     if folder:
         folders.write_evaluation(evaluation, folder, page)
+        folder.claim("evaluate", _run_of(config, overrides))
     return evaluation
 
 
@@ -157,38 +171,39 @@ def score(
     trained: Recommender | str | Path,
     test: Source,
     *,
-    columns: str | None = None,
     top: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
     page: bool = True,
     jobs: int | None = None,
+    **reading: Unpack[ReadingOptions],
 ) -> Evaluation:
     """Score a fitted model, or a model file, on test ratings. With `top`, score its lists too."""
     name = trained.model.name if isinstance(trained, Recommender) else str(trained)
     model = (trained if isinstance(trained, Recommender) else load(trained)).model
-    folder = _folder(out, folders.EVALUATION_FILES, [trained, test])
+    folder = _folder(out, TABLES + PAGE * page, [trained, test])
     ranking = None if top is None else RankingSettings.parse({"k": top}, "top")
     seed = SplitSettings.parse({"seed": seed}, "settings").seed
     with cores.capped(jobs):
         evaluation = evaluating.evaluate_trained(
-            model, name, load_ratings(test, columns=columns), seed, ranking
+            model, name, load_test(test, model.precedent, **reading), seed, ranking
         )
     if folder:
         folders.write_evaluation(evaluation, folder, page)
+        folder.claim("evaluate", folder.run_of(trained, test))
     return evaluation
 
 
 def describe(
     subject: Source | Recommender,
     *,
-    columns: str | None = None,
-    items: str | Path | None = None,
+    items: Source = None,
     top: int = 5,
+    **reading: Unpack[ReadingOptions],
 ) -> dict[str, Any]:
     """The facts of a data set, a model file or a fitted model."""
     if isinstance(subject, str | os.PathLike) and storage.is_model_file(Path(subject)):
-        subject = load(subject, items=items)
+        subject = load(Path(subject), items=items, encoding=reading.get("encoding"))
     if isinstance(subject, Recommender):
         return summaries.of_model(subject.model, top)
-    return summaries.of_ratings(load_ratings(subject, columns=columns))
+    return summaries.of_ratings(load_ratings(subject, items=items, **reading))

@@ -1,6 +1,7 @@
 """Sharing the machine's cores. Kernels release the GIL, so plain threads run them side by side."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
+
+import threadpoolctl
 
 from plsa_cli.errors import PlsaError
 
@@ -18,11 +21,15 @@ _cap: ContextVar[int | None] = ContextVar("cap", default=None)
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _busy: set[int] = set()
 _busy_lock = threading.Lock()
-_blas_limits: list[Any] = []
+_blas_limits: dict[bool, Any] = {}
 
 
+@cache
 def available() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Under the process's affinity and its container's quota."""
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def limit() -> int:
@@ -42,10 +49,18 @@ def capped(jobs: int | None) -> Iterator[None]:
 
 
 @cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
+def _blas(with_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, which is found only once it is loaded."""
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
-    return ThreadpoolController()
+
+@contextmanager
+def _in_charge_of_blas() -> Iterator[None]:
+    """Newer threadpoolctl ignores all threads but the first that set a limit, until told not to."""
+    release = getattr(threadpoolctl.OpenBLASController, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    yield
+    release(force=True)
 
 
 @contextmanager
@@ -56,16 +71,18 @@ def occupied() -> Iterator[None]:
         yield
         return
     with _busy_lock:
-        if not _busy:
-            _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+        if (with_scipy := "scipy.linalg" in sys.modules) not in _blas_limits:
+            with _in_charge_of_blas():
+                _blas_limits[with_scipy] = _blas(with_scipy).limit(limits=1)
         _busy.add(thread)
     try:
         yield
     finally:
         with _busy_lock:
             _busy.discard(thread)
-            if not _busy:
-                _blas_limits.pop().restore_original_limits()
+            while _blas_limits and not _busy:
+                with _in_charge_of_blas():
+                    _blas_limits.popitem()[1].restore_original_limits()
 
 
 @cache

@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from plsa_cli.progress import printable
+
 
 class PlsaError(ValueError):
     """Bad input. The message names the file, line or key, and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("\n".join(map(printable, message.split("\n"))))
 
 
 class FitError(PlsaError):

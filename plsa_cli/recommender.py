@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import labelled, positions
+from plsa_cli.data.ids import labelled, positions
+from plsa_cli.data.io.frames import as_text
+from plsa_cli.data.reading.options import ReadingOptions
 from plsa_cli.data.sources import Source, load_pairs, load_ratings
-from plsa_cli.data.table import as_text
 from plsa_cli.errors import PlsaError
 from plsa_cli.models import storage
 from plsa_cli.models.base import Model, Query
@@ -40,14 +41,19 @@ class Recommender:
         storage.save(self.model, Path(path))
 
     def predict(
-        self, pairs: Source, *, columns: str | None = None, uncertainty: bool = False, explain: bool = False
+        self,
+        pairs: Source,
+        *,
+        uncertainty: bool = False,
+        explain: bool = False,
+        **reading: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """The columns user, item and prediction, a row for each pair, in their order.
 
         `uncertainty` adds the column deviation, and `explain` the column neighbours.
         """
         with cores.capped(self.jobs):
-            asked = load_pairs(pairs, columns=columns)
+            asked = load_pairs(pairs, self.model.precedent, **reading)
             query = self.model.locate(asked)
             self._note_unknown(query)
             frame = asked.to_frame()[["user", "item"]].assign(prediction=self.model.predict(query))
@@ -77,10 +83,12 @@ class Recommender:
                 f"Scored by fallback: {users:,} with an unknown user and {items:,} with an unknown item."
             )
 
-    def for_newcomers(self, ratings: Source, *, columns: str | None = None) -> "Recommender":
+    def for_newcomers(self, ratings: Source, **reading: Unpack[ReadingOptions]) -> "Recommender":
         """A recommender for the users in `ratings`, without retraining. One user needs no user column."""
         with cores.capped(self.jobs):
-            newcomers = load_ratings(ratings, columns=columns, default_user=NEWCOMER)
+            newcomers = load_ratings(
+                ratings, precedent=self.model.precedent, default_user=NEWCOMER, **reading
+            )
             _, unknown = self.model.count_unknown(newcomers)
             if unknown == len(newcomers):
                 raise PlsaError(
@@ -113,7 +121,7 @@ class Recommender:
         with cores.capped(self.jobs):
             items, scores = model.top_items(indices, top, min_ratings)
         rows, ranks = np.nonzero(items >= 0)
-        if not len(rows):
+        if len(ids) and not len(rows):
             log.warning("There is nothing to list: every item is already rated, or has too few ratings.")
         items = items[rows, ranks]
         frame = pd.DataFrame(

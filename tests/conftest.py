@@ -19,7 +19,8 @@ def data_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def real_data(data_folder):
     """Load a known set, from PLSA_DATA_SOURCE or the checkout's downloads. Lacking both, CI fails and others skip."""
-    from plsa_cli.data.catalogue import CATALOGUE, download
+    from plsa_cli.data.catalogue.known import CATALOGUE
+    from plsa_cli.data.catalogue.store import download
     from plsa_cli.data.sources import load_ratings
 
     def load(name):

@@ -22,7 +22,7 @@ def simulated(users=300, items=80, ratings=9000, **shape):
 def ratings_of(rows, **options):
     """From (user, item, rating) or (user, item, rating, time) tuples."""
     return load_ratings(
-        pd.DataFrame(rows, columns=["user", "item", "rating", "time"][: len(rows[0])]), **options
+        pd.DataFrame(rows, columns=["user", "item", "rating", "timestamp"][: len(rows[0])]), **options
     )
 
 

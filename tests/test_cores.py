@@ -2,8 +2,9 @@ import itertools
 import threading
 
 import pytest
+from threadpoolctl import threadpool_info
 
-from plsa_cli import cores
+from plsa_cli import cores, memory
 
 
 def test_parts_come_back_in_order():
@@ -39,3 +40,30 @@ def test_a_failure_is_raised_and_ends_the_work_beside_it(failing, run):
     with pytest.raises(ZeroDivisionError):
         run(work, [0, 1])
     assert ended.wait(5)
+
+
+def test_blas_is_held_to_one_thread_whichever_thread_came_first():
+    import scipy.linalg  # noqa: F401 (brings a second BLAS)
+
+    def blas_threads(_):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    before = blas_threads(0)
+    with cores.occupied():
+        assert blas_threads(0) == {1}
+    assert [threads for _, threads in cores.map_jobs(blas_threads, [0, 1], 2)] == [{1}, {1}]
+    assert blas_threads(0) == before
+
+
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [("0::/a/b", "a/memory.max"), ("4:memory:/a/b\n0::/", "memory/a/b/memory.limit_in_bytes")],
+)
+def test_a_containers_memory_limit_counts(tmp_path, monkeypatch, groups, file):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text("1000000\n")
+    (tmp_path / "memory.max").write_text("max\n")
+    (tmp_path / "own").write_text(groups)
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    assert memory.total.__wrapped__() == 1_000_000

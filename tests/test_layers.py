@@ -33,7 +33,7 @@ def imports_of(path):
 
 @pytest.mark.parametrize("part", [*TOP_DOWN, *sorted(SHARED)])
 def test_imports_point_down(part):
-    paths = list((PACKAGE / part).glob("*.py")) or [PACKAGE / f"{part}.py"]
+    paths = list((PACKAGE / part).rglob("*.py")) or [PACKAGE / f"{part}.py"]
     allowed = {*SHARED, "__version__", *(TOP_DOWN[TOP_DOWN.index(part) :] if part in TOP_DOWN else [])}
     for path in paths:
         for library, *inside in imports_of(path):

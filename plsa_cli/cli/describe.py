@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 import plsa_cli as api
@@ -6,7 +8,7 @@ from plsa_cli.cli import options, output
 
 @click.command("describe")
 @click.argument("subject", metavar="DATASET_OR_MODEL", type=click.Path())
-@options.columns
+@options.reading
 @options.items
 @click.option(
     "--top",
@@ -17,7 +19,7 @@ from plsa_cli.cli import options, output
     help="Titles for each community.",
 )
 @options.as_json
-def command(subject: str, columns: str | None, items: str | None, top: int, as_json: bool) -> None:
+def command(subject: str, as_json: bool, **asked: Any) -> None:
     """Show a data set's size and scale, or a model's settings and communities.
 
     \b
@@ -27,7 +29,7 @@ def command(subject: str, columns: str | None, items: str | None, top: int, as_j
     """
     from plsa_cli.reporting.summaries import as_text
 
-    facts = api.describe(subject, columns=columns, items=items, top=top)
+    facts = api.describe(subject, **asked)
     if as_json:
         output.print_json(facts)
     else:

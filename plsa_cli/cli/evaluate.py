@@ -12,6 +12,8 @@ def _labelled(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     pairs = [
         text.split("=", 1) if "=" in text and not Path(text).exists() else [text, text] for text in given
     ]
+    if len(dict(pairs)) < len(pairs):
+        raise click.BadParameter("a label appears twice. Give each file its own.")
     return dict(pairs)
 
 
@@ -30,7 +32,7 @@ def _labelled(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
 @click.option(
     "--top", type=click.IntRange(1), metavar="K", help="Also score top-K lists, beside `most-rated`."
 )
-@options.scheduler
+@options.running
 @options.results_folder
 @click.option(
     "--page/--no-page",
@@ -53,17 +55,19 @@ def command(
       plsa evaluate --dataset ratings.csv --model baseline --model prior-plsa
       plsa evaluate --trained model.plsa --test test.csv
     """
+    from plsa_cli.reporting.folders import default_folder
     from plsa_cli.reporting.formats import as_text
     from plsa_cli.reporting.tables import summary_tables
 
     page = bool(out or config or len(overrides["models"]) != 1) if page is None else page
     if trained:
         given = {key: value for key, value in overrides.items() if value not in (None, (), {}, False)}
-        if config or "test" not in given or given.keys() - {"test", "columns", "top", "seed", "jobs"}:
+        taken = {"test", "top", "seed", "jobs", "columns", "scale", "missing", "layout", "encoding"}
+        if config or "test" not in given or given.keys() - taken:
             raise click.UsageError("--trained needs --test, and takes no config, data set, model or setting.")
         evaluation = api.score(trained, out=out, page=page, **given)
     else:
-        out = out or options.default_folder("evaluate", config, overrides)
+        out = out or default_folder("evaluate", config, **overrides)
         evaluation = api.evaluate(config, out=out, page=page, **overrides)
     if as_json:
         output.print_json(evaluation.to_dict())

@@ -24,13 +24,13 @@ def _together(*options: Decorator) -> Decorator:
 def _assignments(_: click.Context, __: click.Parameter, assignments: tuple[str, ...]) -> dict[str, Any]:
     if not assignments:
         return {}
-    from plsa_cli.experiment.config_files import parse_yaml
+    from plsa_cli.experiment.config_files import parse_value
 
     values = {}
     for key, equals, value in (assignment.partition("=") for assignment in assignments):
         if not equals:
             raise PlsaError(f"--set {key}: write it as KEY=VALUE, such as states=16.")
-        values[key.strip()] = parse_yaml(value, f"--set {key}")
+        values[key.strip()] = parse_value(key.strip(), value)
     return values
 
 
@@ -44,6 +44,18 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Use at most this many cores.")
 columns = click.option(
     "--columns", metavar="ROLES", help="The columns' roles: item,user,rating or user=Customer,rating=Stars."
+)
+encoding = click.option("--encoding", metavar="NAME", help="Of the files that are not UTF-8, such as cp1251.")
+reading = _together(
+    columns,
+    click.option("--scale", metavar="LOW,HIGH", help="The lowest and highest possible rating."),
+    click.option(
+        "--missing", multiple=True, metavar="VALUE", help='Values that mean "not rated", such as 99.'
+    ),
+    click.option(
+        "--layout", type=click.Choice(["rows", "matrix"]), help="matrix: a row per user, a column per item."
+    ),
+    encoding,
 )
 items = click.option("--items", type=click.Path(), help="A file of item ids and titles.")
 model = click.option(
@@ -62,8 +74,7 @@ config = _together(
         metavar="NAME|PATH",
         help="A ratings file, a known set, or `simulated`.",
     ),
-    columns,
-    click.option("--scale", metavar="LOW,HIGH", help="The lowest and highest possible rating."),
+    reading,
     click.option(
         "--set",
         multiple=True,
@@ -82,17 +93,8 @@ splitting = _together(
     ),
     click.option("--repeats", type=int, metavar="N", help="How many times to split."),
 )
-scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+running = _together(
+    click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster."),
+    click.option("--reuse", is_flag=True, help="Reuse the finished trials of your own classes too."),
+)
 results_folder = click.option("--out", type=OUT, help="The folder for results.  [default: under results/]")
-
-
-def default_folder(task: str, config: str | None, overrides: Any) -> Path:
-    """A config's results go under its name. Other runs go elsewhere, so that they do not replace them."""
-    from plsa_cli.experiment.overrides import config_path
-    from plsa_cli.reporting.folders import file_name
-
-    path = config_path(config, overrides)
-    if path and task == "evaluate" and path.stem in ("tuned", "split"):
-        return path.parent
-    name = file_name(path.stem if path else Path(overrides.get("dataset") or "run").name.split(".")[0])
-    return Path("results", name if path and task == "evaluate" else f"{name}-{task}")

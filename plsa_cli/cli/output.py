@@ -9,6 +9,7 @@ import click
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import check_not_input
+from plsa_cli.progress import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ def print_rows(
     frame: "pd.DataFrame", key: str, as_json: bool, out: Path | None, inputs: list[str | None]
 ) -> None:
     """As CSV, to a file or to standard output; or as a JSON object with the rows under `key`."""
-    from plsa_cli.data.writing import write_csv
+    from plsa_cli.data.io.writing import write_csv
     from plsa_cli.reporting.formats import spreadsheet_text
 
     if out:
@@ -43,6 +44,8 @@ def print_rows(
     if "score" in frame:
         frame = frame.astype({"score": "float32"})  # The digits that mean something.
     for prose in {"title", "neighbours"} & set(frame):
-        frame = frame.assign(**{prose: frame[prose].map(spreadsheet_text)})
+        frame = frame.assign(**{prose: frame[prose].map(lambda text: spreadsheet_text(printable(text)))})
+    if not out and sys.stdout.isatty():  # Elsewhere ids stay exact, for programs to match.
+        frame = frame.assign(**{ids: frame[ids].map(printable) for ids in ("user", "item")})
     if out or not as_json:
         write_csv(frame, out or sys.stdout.buffer)

@@ -13,6 +13,7 @@ from plsa_cli.cli import options, output
 @click.option("--explain", is_flag=True, help="Name the neighbours that move each prediction most.")
 @click.option("--uncertainty", is_flag=True, help="Add each prediction's standard deviation.")
 @options.columns
+@options.encoding
 @click.option("--out", type=options.OUT, help="Write the CSV to this file.")
 @options.jobs
 @options.as_json

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,7 +23,7 @@ from plsa_cli.cli import options, output
     metavar="N",
     help="Leave out items with fewer ratings.",
 )
-@options.columns
+@options.reading
 @options.items
 @click.option("--out", type=options.OUT, help="Write the CSV to this file.")
 @options.jobs
@@ -33,11 +34,11 @@ def command(
     ratings: str | None,
     top: int,
     min_ratings: int,
-    columns: str | None,
     items: str | None,
     out: Path | None,
     jobs: int | None,
     as_json: bool,
+    **reading: Any,
 ) -> None:
     """List the best items that a user has not rated.
 
@@ -46,8 +47,8 @@ def command(
       plsa recommend model.plsa --user 42 --top 5
       plsa recommend model.plsa --ratings newcomer.csv
     """
-    recommender = api.load(model, items=items, jobs=jobs)
+    recommender = api.load(model, items=items, encoding=reading["encoding"], jobs=jobs)
     if ratings:
-        recommender = recommender.for_newcomers(ratings, columns=columns)
+        recommender = recommender.for_newcomers(ratings, **reading)
     lists = recommender.recommend(users or None, top=top, min_ratings=min_ratings)
     output.print_rows(lists, "recommendations", as_json, out, [model, ratings, items])

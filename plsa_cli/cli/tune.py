@@ -12,7 +12,7 @@ from plsa_cli.progress import log
 @options.config
 @options.model
 @options.splitting
-@options.scheduler
+@options.running
 @options.results_folder
 def command(config: str | None, out: Path | None, as_json: bool, **overrides: Any) -> None:
     """Search for the best settings, and write a config with them.
@@ -22,10 +22,11 @@ def command(config: str | None, out: Path | None, as_json: bool, **overrides: An
       plsa tune --dataset movielens      (the paper's own search)
       plsa tune --dataset ratings.csv --model baseline --set tune.method=optuna
     """
+    from plsa_cli.reporting.folders import default_folder
     from plsa_cli.reporting.formats import as_text
     from plsa_cli.reporting.tables import tuning_table
 
-    out = out or options.default_folder("tune", config, overrides)
+    out = out or default_folder("tune", config, **overrides)
     tuning = api.tune(config, out=out, **overrides)
     if as_json:
         output.print_json(tuning.to_dict() | {"config": str(out / "tuned.yaml")})

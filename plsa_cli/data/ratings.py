@@ -2,35 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from plsa_cli.arrays import Array
+from plsa_cli.data.ids import labelled, positions
 from plsa_cli.errors import PlsaError
 
 DAY = 86_400
-
-
-def in_id_order(ids: Iterable[str]) -> list[str]:
-    """The distinct ids by length and then text, which puts plain numbers in their own order."""
-    return sorted(sorted(dict.fromkeys(ids)), key=len)
-
-
-def positions(ids: Array, known: Array) -> Array:
-    """Where each id stands in `known`; len(known) for an id that is not there."""
-    found = pd.Index(known, dtype=object).get_indexer(pd.Index(ids, dtype=object))
-    return np.where(found < 0, len(known), found).astype(np.int32)
-
-
-def labelled(indices: Array, distinct_labels: Any) -> "pd.Categorical[Any]":
-    return pd.Categorical.from_codes(
-        indices, dtype=pd.CategoricalDtype(pd.Index(distinct_labels, dtype=object))
-    )
+SMALL_TIME = 1e8
+"""As seconds since 1970, numbers below this are before March 1973. They are likelier to count something else."""
 
 
 def _used(ids: Array, indices: Array) -> tuple[Array, Array]:
@@ -56,6 +42,9 @@ class Pairs:
     users: Array
     items: Array
     times: Array | None = None
+    time_unit: str | None = None
+    """What the source's plain numbers counted, where their size does not tell."""
+    why_no_times: str = "Add a time column, or name it with --columns time=NAME."
 
     def __len__(self) -> int:
         return len(self.users)
@@ -83,11 +72,16 @@ class Pairs:
         ours = pd.Index(self.users.astype(np.int64) * width + self.items)
         return ours.get_indexer(pd.Index(users.astype(np.int64) * width + items))
 
+    @property
+    def counts_from_zero(self) -> bool:
+        """Whether the times count from a start of their own, and so are no dates."""
+        is_counted = self.time_unit in ("seconds", "milliseconds", "days")
+        return is_counted and self.times is not None and bool(np.fmax.reduce(self.times) < SMALL_TIME)
+
     def require_times(self, needed_by: str) -> Array:
         if self.times is None:
             raise PlsaError(
-                f"{needed_by} needs the time of each rating, and {self.name} has no times. "
-                "Add a time column, or name it with --columns."
+                f"{needed_by} needs the time of each rating, and {self.name} has no times. {self.why_no_times}"
             )
         if missing := np.isnan(self.times).sum():
             raise PlsaError(
@@ -130,6 +124,13 @@ class Ratings(Pairs):
         for column in self._columns().values():
             digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
+
+    def to_file_frame(self) -> pd.DataFrame:
+        """The same, with times as dates where their size would not tell that they are seconds since 1970."""
+        frame = self.to_frame()
+        if self.times is not None and not np.fmin.reduce(self.times, initial=SMALL_TIME) >= SMALL_TIME:
+            frame["time"] = pd.Series(np.round(self.times * 1e6)).astype("datetime64[us]")
+        return frame
 
     def to_frame(self) -> pd.DataFrame:
         """The columns user, item, rating and, if there are times, time."""

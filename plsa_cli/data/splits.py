@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
-from plsa_cli.data.sources import parse_time
+from plsa_cli.data.reading.times import parse_time
 from plsa_cli.errors import PlsaError
 from plsa_cli.schema import Schema, Seed
 
@@ -43,10 +43,6 @@ class SplitSettings(Schema):
         if self.protocol == "date" and self.cutoff is None:
             raise ValueError("the protocol date needs a cutoff, such as 2002-01-01")
         return self
-
-    @property
-    def cutoff_time(self) -> float:
-        return np.inf if self.cutoff is None else parse_time(self.cutoff)
 
     def in_use(self) -> dict[str, object]:
         return self.model_dump(
@@ -139,7 +135,9 @@ def draw_roles(ratings: Ratings, settings: SplitSettings, index: int, barred: Ar
         case "last-n":
             roles = _last_n(ratings, seed, settings.n)
         case "date":
-            roles = _by_date(ratings, seed, settings.cutoff_time, settings.fraction)
+            roles = _by_date(
+                ratings, seed, parse_time(str(settings.cutoff), ratings.time_unit), settings.fraction
+            )
     return checked(roles, barred, f"The protocol {settings.protocol} on {ratings.name}")
 
 

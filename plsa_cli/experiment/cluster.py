@@ -1,12 +1,16 @@
 """Running trials on an existing Dask cluster."""
 
 import logging
+import shutil
+import sys
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -36,22 +40,43 @@ class _Ratings(distributed.WorkerPlugin):
         self.ratings = ratings
 
 
+class _Module(distributed.WorkerPlugin):
+    """A user's file, importable on each worker for the length of a run."""
+
+    def __init__(self, name: str, source: bytes) -> None:
+        self.module, self.source = name, source
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self.folder = tempfile.mkdtemp(prefix="plsa-", dir=worker.local_directory)
+        Path(self.folder, f"{self.module}.py").write_bytes(self.source)
+        sys.modules.pop(self.module, None)
+        sys.path.insert(0, self.folder)
+
+    def teardown(self, worker: distributed.Worker) -> None:
+        sys.modules.pop(self.module, None)
+        sys.path.remove(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
 def _run_on_worker(
     source: str, plugin: str, roles: bytes, seed: int, entry: Entry, top: int
 ) -> Outcome | FitError:
     worker = distributed.get_worker()
     if source != source_digest():
         raise PlsaError(f"The worker {worker.address} has another version of plsa. Install this one there.")
-    with cores.capped(worker.state.nthreads):
-        return run_trial(
-            Trial(
-                worker.plugins[plugin].ratings,
-                np.frombuffer(zlib.decompress(roles), np.int8),
-                seed,
-                entry,
-                top,
-            )
-        )
+    trial = Trial(
+        worker.plugins[plugin].ratings, np.frombuffer(zlib.decompress(roles), np.int8), seed, entry, top
+    )
+    try:
+        with cores.capped(worker.state.nthreads):
+            return run_trial(trial)
+    except PlsaError as error:
+        if isinstance(error.__cause__, ModuleNotFoundError):
+            raise PlsaError(
+                f"The worker {worker.address} has no module '{error.__cause__.name}', which {entry.model} needs. "
+                "Only the class's own file is sent: install that module on the workers, or put its code in that file."
+            ) from None
+        raise
 
 
 class _Cluster:
@@ -59,11 +84,11 @@ class _Cluster:
         self._client = client
         self.plugins: dict[str, str] = {}
 
-    def _send(self, ratings: Ratings) -> str:
-        if ratings.checksum not in self.plugins:
-            self.plugins[ratings.checksum] = f"plsa-ratings-{uuid.uuid4().hex}"
-            self._client.register_plugin(_Ratings(ratings), name=self.plugins[ratings.checksum])
-        return self.plugins[ratings.checksum]
+    def _send(self, key: str, plugin: distributed.WorkerPlugin) -> str:
+        if key not in self.plugins:
+            self.plugins[key] = f"plsa-{uuid.uuid4().hex}"
+            self._client.register_plugin(plugin, name=self.plugins[key])
+        return self.plugins[key]
 
     def _send_class(self, entry: Entry) -> Entry:
         """A class in a file of its own is sent along. One in a package must be installed on the workers."""
@@ -71,7 +96,7 @@ class _Cluster:
             return entry
         module = outside.module_of(entry.model)
         if not module.__package__ and module.__file__:
-            self._client.upload_file(module.__file__, load=True)
+            self._send(module.__name__, _Module(module.__name__, Path(module.__file__).read_bytes()))
         return entry._replace(model=f"{module.__name__}:{entry.model.rpartition(':')[2]}")
 
     def __call__(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Outcome | FitError]]:
@@ -88,7 +113,7 @@ class _Cluster:
             entry = trial.entry._replace(model=models[trial.entry.model])
             task = (
                 source_digest(),
-                self._send(trial.ratings),
+                self._send(trial.ratings.checksum, _Ratings(trial.ratings)),
                 roles[id(trial.roles)],
                 trial.seed,
                 entry,

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
-import pandas as pd
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.reading.options import Reading, ReadingOptions
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.experiment import outside
@@ -20,7 +20,7 @@ SOURCE_KEYS = "dataset", "test", "probe", "items", "tuned_on"
 
 
 def _source(source: Any) -> Any:
-    if not isinstance(source, str | Path | pd.DataFrame | Ratings | None):
+    if isinstance(source, int | float | bytes | list | date):
         raise ValueError("should be the name of a known set or a path")
     return str(source) if isinstance(source, Path) else source
 
@@ -60,13 +60,11 @@ class RankingSettings(Schema):
         )
 
 
-class Config(Schema):
+class Config(Reading):
     title: str | None = None
     dataset: Source = None
     test: Source = None
     probe: Source = None
-    columns: str | None = None
-    scale: tuple[float, float] | None = None
     items: Source = None
     split: SplitSettings = SplitSettings()
     models: dict[str, dict[str, Any]] = Field({}, max_length=200)
@@ -75,17 +73,12 @@ class Config(Schema):
     tune: TuneSettings = TuneSettings()
     tuned_on: Source = Field(None, description="A file of the pairs that the tuner scored.")
 
-    @field_validator("scale", mode="before")
-    @classmethod
-    def _two_ends(cls, scale: Any) -> Any:
-        return scale.split(",") if isinstance(scale, str) else scale
-
     @model_validator(mode="after")
     def _consistent(self) -> "Config":
         if self.dataset is None:
             raise ValueError("no ratings are named. Give --dataset, or a config with the key dataset")
-        if self.scale and self.scale[0] >= self.scale[1]:
-            raise ValueError("scale: give the lowest rating and then the highest, such as 1,5")
+        if isinstance(self.dataset, dict):
+            raise ValueError("dataset: should be the name of a known set, a path or a data frame")
         if self.test is not None and self.probe is not None:
             raise ValueError("give test or probe, not both")
         for key, names in ("published", self.published), ("tune.search", self.tune.search):
@@ -96,6 +89,10 @@ class Config(Schema):
     def entries(self) -> list[Entry]:
         """The models, with their settings checked and completed."""
         return [_entry(name, dict(spec)) for name, spec in self.models.items()]
+
+    @property
+    def reading(self) -> ReadingOptions:
+        return cast(ReadingOptions, {key: getattr(self, key) for key in Reading.model_fields})
 
     def inputs(self) -> list[Any]:
         return [getattr(self, key) for key in SOURCE_KEYS] + [
@@ -113,7 +110,7 @@ class Config(Schema):
             del plain["dataset"]  # Whoever runs it again is then asked for --dataset.
         plain["models"] = {name: {"model": model, **settings} for name, model, settings in self.entries()}
         plain["split"] = self.split.in_use()
-        return {key: plain[key] for key in Config.model_fields if plain.get(key)}
+        return {key: plain[key] for key in ("title", "dataset", *Config.model_fields) if plain.get(key)}
 
 
 def labelled_models(models: Any, where: str) -> dict[str, dict[str, Any]]:

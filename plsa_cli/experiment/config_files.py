@@ -1,8 +1,10 @@
 """Reading and writing configs as YAML."""
 
+import copy
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,19 +13,44 @@ import yaml
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment.config import PREDICTIONS, SOURCE_KEYS, labelled_models
-from plsa_cli.files import write_text
+from plsa_cli.files import exists
 
 _MOST_BYTES = 1 << 18
 _MOST_VALUES = 20_000
 
 
+_INT, _FLOAT, _TEXT = (f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "str"))
+_TEXT_KEYS = {"title", "columns", "models", *SOURCE_KEYS}
+
+
 class _Loader(yaml.SafeLoader):
-    """Reads 1e-3 as a number. PyYAML alone wants a point in it."""
+    pass
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "+-0123456789"
-)
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+# Numbers as in YAML 1.2. PyYAML alone reads 010 as 8 and 1:30 as 90, and 1e-3 as text.
+for _kind in _Loader, _Dumper:
+    _kind.yaml_implicit_resolvers = {
+        first: [
+            (tag, re.compile(f"(?!.*:)(?:{form.pattern})", form.flags) if tag in (_INT, _FLOAT) else form)
+            for tag, form in forms
+        ]
+        for first, forms in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+    _kind.add_implicit_resolver(_INT, re.compile(r"[-+]?\d+$"), "+-0123456789")
+    _kind.add_implicit_resolver(_FLOAT, re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "+-0123456789")
+_Loader.add_constructor(_INT, lambda _, node: int(node.value, 0 if re.search("[xb]", node.value) else 10))
+
+
+def _keep_as_typed(node: yaml.Node) -> None:
+    if isinstance(node, yaml.ScalarNode) and not node.tag.endswith((":null", ":merge")):
+        node.tag = _TEXT
+    for entry in node.value if isinstance(node, yaml.SequenceNode) else []:
+        if isinstance(entry, yaml.ScalarNode):
+            entry.tag = _TEXT
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -60,13 +87,17 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
             raise PlsaError(f"{where} holds more than {_MOST_VALUES:,} values, with its aliases written out.")
         for mapping in (node for node in nodes if isinstance(node, yaml.MappingNode)):
             seen = set()
-            for key, _ in mapping.value:
+            for key, value in mapping.value:
                 if str(key.value) in seen:
-                    raise PlsaError(
-                        f"{where}, line {key.start_mark.line + 1}: '{key.value}' stands twice. Keep one."
-                    )
+                    line = key.start_mark.line + 1
+                    raise PlsaError(f"{where}, line {line}: '{key.value}' appears twice. Keep one.")
                 seen.add(str(key.value))
-        return yaml.load(text, _Loader)
+                # Labels, titles and paths are text, though `no` and `0.10` look like something else.
+                if isinstance(key, yaml.ScalarNode) and not key.tag.endswith(":merge"):
+                    key.tag = _TEXT
+                if mapping is root and str(key.value) in _TEXT_KEYS:
+                    _keep_as_typed(value)
+        return _Loader("").construct_document(root) if root else None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PlsaError(f"{where}{line}: not valid YAML: {error.problem}.") from None
@@ -76,6 +107,12 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
         raise
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise PlsaError(f"{where}: not valid YAML: {' '.join(str(error).split())}.") from None
+
+
+def parse_value(key: str, text: str) -> Any:
+    """Of `--set key=text`."""
+    value = parse_yaml(text, f"--set {key}")
+    return text.strip() if key in _TEXT_KEYS and isinstance(value, int | float) else value
 
 
 def _paths_in(values: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
@@ -97,23 +134,27 @@ def read(path: Path) -> dict[str, Any]:
         )
     values["models"] = labelled_models(values.get("models") or {}, str(path))
     for owner, key in _paths_in(values):
-        if os.path.exists(path.parent / owner[key]):  # noqa: PTH110 (Path.exists raises on odd names)
+        if exists(path.parent / owner[key]):
             owner[key] = str(path.parent / owner[key])
     for spec in values["models"].values():
         module, _, kind = str(spec.get("model")).rpartition(":")
-        if module and os.path.exists(source := path.parent / f"{module.removesuffix('.py')}.py"):  # noqa: PTH110
+        if module and exists(source := path.parent / f"{module.removesuffix('.py')}.py"):
             spec["model"] = f"{source}:{kind}"
     return values
 
 
 def as_yaml(values: dict[str, Any]) -> str:
-    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    return yaml.dump(
+        values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+    )
 
 
-def write(values: dict[str, Any], path: Path) -> None:
+def as_file(values: dict[str, Any], folder: Path) -> str:
     """Paths are written from the config's folder, so that it runs from anywhere."""
-    values = yaml.safe_load(as_yaml(values))
+    values = copy.deepcopy(values)
     for owner, key in _paths_in(values):
-        if Path(owner[key]).exists():
-            owner[key] = os.path.relpath(Path(owner[key]).resolve(), path.parent.resolve())
-    write_text(path, as_yaml(values))
+        if exists(owner[key]):
+            owner[key] = str(Path(owner[key]).resolve())
+            with suppress(ValueError):  # On Windows there is no way from one drive to another.
+                owner[key] = os.path.relpath(owner[key], folder.resolve())
+    return as_yaml(values)

@@ -7,7 +7,8 @@ import numpy as np
 
 from plsa_cli import memory
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import Pairs, Ratings, positions
+from plsa_cli.data.ids import extended
+from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.experiment import outside, prediction_files
@@ -36,7 +37,7 @@ def _read_predictions(
     for name, split, test in zip(study.folder_names(), roles, tests, strict=True):
         file = prediction_files.file_for(Path(entry.settings[PREDICTIONS]), name, len(tests))
         bounds = study.ratings.scale or study.ratings.take(split <= VALIDATION).bounds
-        outcomes.append(Outcome(prediction_files.read(file, test.ratings).clip(*bounds)))
+        outcomes.append(Outcome(prediction_files.read(file, test.ratings, bounds, study.config.encoding)))
     return outcomes
 
 
@@ -101,9 +102,7 @@ def evaluate_trained(
     tests = [
         Tested(test, model.user_counts[query.users], model.item_counts[query.items], len(model.item_ids))
     ]
-    item_ids = np.append(
-        test.item_ids, model.item_ids[positions(model.item_ids, test.item_ids) == len(test.item_ids)]
-    )
+    item_ids = extended(test.item_ids, model.item_ids)
     outcomes = {name: [outcome_of(model, test, item_ids, ranking.k if ranking else 0)]}
     entry = Entry(name, model.name, model.settings.model_dump(mode="json"))
     config = {"trained": name, "test": test.name, **({"ranking": ranking.model_dump()} if ranking else {})}

@@ -1,6 +1,5 @@
 """A researcher's own model: a class with `fit` and `predict`, named as `module:Class`."""
 
-import hashlib
 import importlib
 import inspect
 import random
@@ -26,7 +25,7 @@ from plsa_cli.models.base import Model, Query
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.table import Table
 
-_ONE_AT_A_TIME = threading.RLock()
+ONE_AT_A_TIME = threading.RLock()
 """Their code may use the global random generators, or not be safe in threads."""
 
 
@@ -41,7 +40,7 @@ def create(model: str, settings: dict[str, Any], where: str | None = None) -> Mo
 @contextmanager
 def _their_code(name: str) -> Iterator[None]:
     try:
-        with _ONE_AT_A_TIME:
+        with ONE_AT_A_TIME:
             yield
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__)[2:] if _is_own(frame.filename)]
@@ -75,38 +74,6 @@ def module_of(name: str) -> ModuleType:
     return found
 
 
-def own_files(name: str) -> list[Path]:
-    """The class's file, and those of the user's modules that it may call: beside it, or in its package."""
-    module = module_of(name)
-    top = sys.modules[module.__name__.partition(".")[0]]
-    if hasattr(top, "__path__"):
-        return sorted(path for folder in top.__path__ for path in Path(folder).rglob("*.py"))
-    file = Path(inspect.getfile(module))
-    if not _is_own(str(file)):
-        return [file]
-    return sorted(
-        [
-            *file.parent.glob("*.py"),
-            *(path for init in file.parent.glob("*/__init__.py") for path in init.parent.rglob("*.py")),
-        ]
-    )
-
-
-_digests: dict[int, tuple[type, str]] = {}
-
-
-def code_digest(name: str) -> str:
-    """Taken when the class is first seen, since later edits do not reach a module that is already imported."""
-    kind = OutsideModel(name, {}, check=False).kind
-    if id(kind) not in _digests:
-        try:
-            source = b"".join(path.read_bytes() for path in own_files(name))
-        except (TypeError, OSError):  # Defined in a notebook: there is no telling whether it has changed.
-            source = random.SystemRandom().randbytes(16)
-        _digests[id(kind)] = kind, hashlib.sha256(source).hexdigest()
-    return _digests[id(kind)][1]
-
-
 class _AnySettings(Settings):
     model_config = ConfigDict(extra="allow")
 
@@ -114,15 +81,14 @@ class _AnySettings(Settings):
 class OutsideModel(Model[_AnySettings]):
     """It gets the frames, the clipping and the top-N lists that our own models get."""
 
-    def __init__(self, name: str, settings: dict[str, Any], check: bool = True) -> None:
+    def __init__(self, name: str, settings: dict[str, Any]) -> None:
         super().__init__(_AnySettings.parse(settings, name))
         vars(self)["name"] = name
         self.kind: Any = getattr(module_of(name), name.rpartition(":")[2], object)
         if not all(callable(getattr(self.kind, method, None)) for method in ("fit", "predict")):
             raise PlsaError(f"{name} should name a class with the methods fit(ratings) and predict(pairs).")
-        if check:
-            with _their_code(name):
-                inspect.signature(self.kind).bind(**self._arguments(0))
+        with _their_code(name):
+            inspect.signature(self.kind).bind(**self._arguments(0))
 
     def _arguments(self, seed: int) -> dict[str, Any]:
         return ({"seed": seed} if "seed" in inspect.signature(self.kind).parameters else {}) | dict(

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
+from plsa_cli.data.reading.options import ReadingOptions
 from plsa_cli.data.sources import Source
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError, suggest
@@ -14,14 +15,12 @@ from plsa_cli.models import registry
 PAPER_SETS = "movielens", "eachmovie"
 
 
-class Overrides(TypedDict, total=False):
+class Overrides(ReadingOptions, total=False):
     """What a caller may change in a config. None leaves a key as it is."""
 
     dataset: Source | None
     test: Source | None
-    columns: str | None
-    scale: tuple[float, float] | str | None
-    items: str | Path | None
+    items: Source | None
     protocol: str | None
     repeats: int | None
     seed: int | None
@@ -33,6 +32,11 @@ class Overrides(TypedDict, total=False):
     """Also score lists of this many items."""
     set: Mapping[str, Any] | None
     """Values by dotted key: `states`, `Proposed.states`, `split.fraction`."""
+
+
+def is_given(value: Any) -> bool:
+    """A repeatable flag that was not given is an empty tuple."""
+    return value is not None and not (isinstance(value, tuple) and not value)
 
 
 def config_path(config: str | Path | None, overrides: Overrides) -> Path | None:
@@ -58,7 +62,7 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
         }
     else:
         values = config_files.read(start) if start else {}
-    given: dict[str, Any] = {key: value for key, value in overrides.items() if value is not None}
+    given: dict[str, Any] = {key: value for key, value in overrides.items() if is_given(value)}
     chosen, changes = given.pop("models", None), dict(given.pop("set", {}))
     predictions = {label: {PREDICTIONS: str(path)} for label, path in given.pop("predictions", {}).items()}
     if "top" in given:

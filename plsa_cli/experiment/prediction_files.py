@@ -26,15 +26,15 @@ def file_for(path: Path, split: str, splits: int) -> Path:
     )
 
 
-def read(path: Path, test: Ratings) -> Array:
+def read(path: Path, test: Ratings, scale: tuple[float, float], encoding: str | None) -> Array:
     """In the order of `test`. The file must hold each test pair once, and nothing else."""
-    pairs, values = load_predictions(path)
+    pairs, values, is_named = load_predictions(path, encoding)
     rows = test.rows_of(pairs)
     counts = np.bincount(rows[rows >= 0], minlength=len(test))
     faults: list[tuple[Pairs, Array, str]] = [
         (pairs, rows < 0, "rows are not in the test set"),
         (test, counts == 0, "test pairs have no prediction"),
-        (test, counts > 1, "pairs stand more than once"),
+        (test, counts > 1, "pairs appear more than once"),
     ]
     for owner, bad, fault in faults:
         if bad.any():
@@ -43,4 +43,15 @@ def read(path: Path, test: Ratings) -> Array:
                 f"{path}: {bad.sum():,} {fault}, such as user '{user}' and item '{item}'. Predict each row of "
                 "this split's test.csv once, and evaluate with the split.yaml that `plsa split` wrote."
             )
-    return values[np.argsort(rows)]
+    values = values[np.argsort(rows)]
+    if not is_named and np.array_equal(values, test.values):
+        raise PlsaError(
+            f"{path} holds the true ratings and no predictions. Add a column called 'prediction'."
+        )
+    clipped = values.clip(*scale)
+    if len(values) >= 10 and np.mean(clipped != values) > 0.75:
+        raise PlsaError(
+            f"{path}: most predictions, from {values.min():g} to {values.max():g}, are outside the ratings' scale of "
+            f"{scale[0]:g} to {scale[1]:g}. Give them on that scale."
+        )
+    return clipped

@@ -10,6 +10,7 @@ from safetensors.numpy import load, save
 
 from plsa_cli import cores
 from plsa_cli.errors import FitError
+from plsa_cli.experiment.outside import is_outside
 from plsa_cli.experiment.trials import Outcome, Trial, run_trial
 from plsa_cli.files import write_bytes
 from plsa_cli.models.storage import checksum
@@ -29,8 +30,10 @@ def run_here(trials: Sequence[Trial]) -> Iterator[tuple[int, Outcome | FitError]
 
 
 class Runner:
-    def __init__(self, store: Path | None, execute: Executor = run_here) -> None:
-        self._store, self._execute, self.reused = store, execute, 0
+    """What a user's class depends on cannot be known, so its finished trials count only with `reuse`."""
+
+    def __init__(self, store: Path | None, execute: Executor = run_here, reuse: bool = False) -> None:
+        self._store, self._execute, self._reuse, self.reused = store, execute, reuse, 0
 
     def _recall(self, key: str) -> Outcome | None:
         if self._store is None:
@@ -48,7 +51,11 @@ class Runner:
 
     def run(self, trials: Sequence[Trial], description: str) -> list[Outcome | FitError]:
         keys = [trial.key() for trial in trials]
-        outcomes: dict[str, Outcome | FitError] = {key: kept for key in keys if (kept := self._recall(key))}
+        outcomes: dict[str, Outcome | FitError] = {
+            key: kept
+            for key, trial in zip(keys, trials, strict=True)
+            if (self._reuse or not is_outside(trial.entry.model)) and (kept := self._recall(key))
+        }
         self.reused += len(outcomes)
         waiting = {key: trial for key, trial in zip(keys, trials, strict=True) if key not in outcomes}
         if waiting_keys := list(waiting):
@@ -59,7 +66,7 @@ class Runner:
 
 
 @contextmanager
-def runner_for(out: Path | None, scheduler: str | None) -> Iterator[Runner]:
+def runner_for(out: Path | None, scheduler: str | None, reuse: bool) -> Iterator[Runner]:
     """Finished trials are kept under `out`. With a scheduler's address they run on its Dask cluster."""
     with ExitStack() as stack:
         execute: Executor = run_here
@@ -67,7 +74,7 @@ def runner_for(out: Path | None, scheduler: str | None) -> Iterator[Runner]:
             from plsa_cli.experiment.cluster import connect
 
             execute = stack.enter_context(connect(scheduler))
-        runner = Runner(out and out / "trials", execute)
+        runner = Runner(out and out / "trials", execute, reuse)
         yield runner
     if runner.reused:
         log.info(f"Reused {runner.reused:,} finished trials.")

@@ -1,7 +1,6 @@
 """A config's ratings, and their roles in each of its splits."""
 
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +8,34 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.data import splits
-from plsa_cli.data.ratings import Ratings, in_id_order, positions
-from plsa_cli.data.sources import load_pairs, load_ratings
-from plsa_cli.data.writing import write_csv
+from plsa_cli.data.ids import extended, in_id_order, positions
+from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.reading.values import Precedent
+from plsa_cli.data.sources import load_pairs, load_ratings, load_test
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment import config_files
 from plsa_cli.experiment.config import Config
-from plsa_cli.files import check_not_input
+from plsa_cli.experiment.folder import SPLIT, ResultsFolder
 from plsa_cli.progress import log, track
 
 
-def load_dataset(config: Config, cutoff: float = np.inf) -> Ratings:
-    return load_ratings(
-        config.dataset, columns=config.columns, scale=config.scale, items=config.items, cutoff=cutoff
-    )
+def load_dataset(config: Config, cutoff: str | None = None) -> Ratings:
+    return load_ratings(config.dataset, items=config.items, cutoff=cutoff, **config.reading)
+
+
+def refuse_constant(ratings: Ratings) -> Ratings:
+    if ratings.values.min() == ratings.values.max():
+        raise PlsaError(
+            f"Every rating in {ratings.name} is {ratings.values[0]:g}, so there is nothing to predict. "
+            "Give ratings that differ, or pick another column with --columns rating=NAME."
+        )
+    return ratings
 
 
 def _joined(training: Ratings, test: Ratings) -> Ratings:
     merged: dict[str, Any] = {}
     for ids, column in ("user_ids", "users"), ("item_ids", "items"):
-        everyone = np.array(in_id_order([*getattr(training, ids), *getattr(test, ids)]), object)
+        everyone = np.array(in_id_order(extended(getattr(training, ids), getattr(test, ids))), object)
         parts = [positions(getattr(part, ids), everyone)[getattr(part, column)] for part in (training, test)]
         merged |= {ids: everyone, column: np.concatenate(parts)}
     if training.times is not None:
@@ -47,7 +54,7 @@ def _mask(rows: Array, size: int) -> Array:
 class Study:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.ratings = load_dataset(config, config.split.cutoff_time)
+        self.ratings = refuse_constant(load_dataset(config, config.split.cutoff))
         self._given_test = self._add_test() if config.test is not None else self._find_probe()
         self.seeds = config.split.seeds
         if self._given_test is not None:
@@ -58,7 +65,12 @@ class Study:
             log.info(f"The {self._barred.sum():,} ratings that the tuner scored stay out of the test sets.")
 
     def _add_test(self) -> Array:
-        test = load_ratings(self.config.test, columns=self.config.columns, scale=self.ratings.scale)
+        ratings, options = self.ratings, self.config.reading
+        if ratings.scale and not options["scale"]:
+            options["scale"] = ratings.scale
+        has_times = ratings.times is not None
+        precedent = Precedent(ratings.name, *ratings.bounds, len(ratings), ratings.time_unit, has_times)
+        test = load_test(self.config.test, precedent, **options)
         repeated = _mask(self.ratings.rows_of(test), len(self.ratings))
         if repeated.any():
             log.warning(
@@ -70,7 +82,7 @@ class Study:
     def _find_probe(self) -> Array | None:
         if self.config.probe is None:
             return None
-        probe = load_pairs(self.config.probe)
+        probe = load_pairs(self.config.probe, encoding=self.config.encoding)
         rows = self.ratings.rows_of(probe)
         if missing := (rows < 0).sum():
             raise PlsaError(
@@ -103,11 +115,11 @@ class Study:
                 f"{stale[0]} is from another split, and would be mixed with this one. Choose another --out."
             )
         parts = {"train.csv": splits.TRAIN, "validation.csv": splits.VALIDATION, "test.csv": splits.TEST}
-        for folder, name in product(folders, parts):
-            check_not_input(folder / name, self.config.inputs())
+        results = ResultsFolder(out)
+        results.check(SPLIT, self.config.inputs())
         for index, folder in enumerate(track(folders, "Writing splits")):
             roles = self.roles(index)
             for name, role in parts.items():
-                write_csv(self.ratings.take(roles == role).to_frame(), folder / name)
-        config_files.write(self.config.recorded(), out / "split.yaml")
+                results.write_csv(f"{folder.name}/{name}", self.ratings.take(roles == role).to_file_frame())
+        results.write_config("split.yaml", config_files.as_file(self.config.recorded(), out))
         return folders

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import Pairs, Ratings, positions
+from plsa_cli.data.ids import positions
+from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import FitError
 from plsa_cli.experiment import outside
@@ -38,16 +40,8 @@ class Trial:
 
     def key(self) -> str:
         """Of everything that decides the outcome. The model's label is not part of that."""
-        model = self.entry.model
-        code = source_digest(), versions(), outside.code_digest(model) if outside.is_outside(model) else ""
-        facts = (
-            self.ratings.checksum,
-            self.seed,
-            model.rpartition("/")[2],
-            self.entry.settings,
-            self.top,
-            code,
-        )
+        _, model, settings = self.entry
+        facts = self.ratings.checksum, self.seed, model, settings, self.top, source_digest(), versions()
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode() + self.roles.tobytes()).hexdigest()
 
 
@@ -75,6 +69,12 @@ def outcome_of(
 
 
 def run_trial(trial: Trial) -> Outcome | FitError:
+    # The wait for another trial of a user's class is no part of this one's time.
+    with outside.ONE_AT_A_TIME if outside.is_outside(trial.entry.model) else nullcontext():
+        return _timed(trial)
+
+
+def _timed(trial: Trial) -> Outcome | FitError:
     fitted_on = trial.roles <= VALIDATION
     model, training = outside.create(trial.entry.model, trial.entry.settings), trial.ratings.take(fitted_on)
     started = time.perf_counter()

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.sources import load_pairs
 from plsa_cli.data.splits import TEST, TRAIN, VALIDATION
-from plsa_cli.data.writing import write_csv
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.evaluation.accuracy import rmse
 from plsa_cli.experiment import config_files, outside
 from plsa_cli.experiment.config import PREDICTIONS, Config, Entry
+from plsa_cli.experiment.folder import ResultsFolder
 from plsa_cli.experiment.results import versions
 from plsa_cli.experiment.running import Runner
 from plsa_cli.experiment.search import Point, Search
@@ -54,14 +53,13 @@ class Tuning:
         data = {"name": self.ratings.name, "caveat": self.ratings.caveat, "seed": self.config.split.seed}
         return {"format_version": 1, "results": results, "data": data, "versions": versions()}
 
-    def write_config(self, folder: Path) -> Path:
+    def write_config(self, folder: ResultsFolder) -> None:
         """The scored pairs are named by their content, so that no later run changes an earlier config's."""
         scored = self.config.tuned_on
-        content = int(pd.util.hash_pandas_object(scored, index=False).sum()) % 16**8
-        write_csv(scored, folder / f"scored-{content:08x}.csv")
-        values = self.config.recorded() | {"tuned_on": str(folder / f"scored-{content:08x}.csv")}
-        config_files.write(values, folder / "tuned.yaml")
-        return folder / "tuned.yaml"
+        name = f"scored-{int(pd.util.hash_pandas_object(scored, index=False).sum()) % 16**8:08x}.csv"
+        folder.write_csv(name, scored)
+        values = self.config.recorded() | {"tuned_on": str(folder.path / name)}
+        folder.write_config("tuned.yaml", config_files.as_file(values, folder.path))
 
 
 def _space(config: Config, entry: Entry) -> SearchSpace:

@@ -22,7 +22,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 @cache
 def _cache_folder() -> str:
     """Numba notices edits to a kernel's own file only, so the folder is named after all of them."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("plsa"))
     return str(root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}")
 

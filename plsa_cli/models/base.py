@@ -8,13 +8,16 @@ import numpy as np
 
 from plsa_cli import cores, memory
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import Pairs, Ratings, positions
+from plsa_cli.data.ids import positions
+from plsa_cli.data.ratings import SMALL_TIME, Pairs, Ratings
+from plsa_cli.data.reading.values import Precedent
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.kernels.layout import offsets, rows_in
 from plsa_cli.kernels.scoring import best_of_rows
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored, declared
 from plsa_cli.models.table import NO_TIMES, Table
+from plsa_cli.models.time_terms import check_owners
 from plsa_cli.models.training import Training
 from plsa_cli.progress import log, track
 
@@ -119,7 +122,9 @@ class Model(Generic[S]):
         self.titles = {item: ratings.titles[item] for item in self.item_ids if item in ratings.titles}
         if self.uses_times and ratings.times is not None and self.training.end_time is None:
             log.warning(f"Some rows of {ratings.name} have no time, so {self.name} leaves time out.")
-        self._check_room()
+        if self.uses_times and self.training.end_time is not None:
+            check_owners(max(self.n_users, self.n_items))
+        self._check_room(len(ratings))
         table = self._table(ratings, ratings.items, validation)
         del ratings  # On a large set this frees gigabytes, unless the caller keeps it.
         self.item_counts = table.item_counts
@@ -128,13 +133,6 @@ class Model(Generic[S]):
 
     def for_newcomers(self, ratings: Ratings) -> Self:
         """This model with other users, learned from their ratings of known items. Nothing is retrained."""
-        low, high = self.training.low, self.training.high
-        outside = (ratings.values < low - (high - low) / 2) | (ratings.values > high + (high - low) / 2)
-        if outside.any() and high > low:
-            raise PlsaError(
-                f"{ratings.name} has the rating {ratings.values[outside][0]:g}, far outside the model's "
-                f"scale of {low:g} to {high:g}. Give the ratings on that scale."
-            )
         items = positions(ratings.item_ids, self.item_ids)[ratings.items]
         known = items < len(self.item_ids)
         other = copy.copy(self)
@@ -169,12 +167,10 @@ class Model(Generic[S]):
         if self.needs_times:
             ratings.require_times(f"The model {self.name}")
 
-    def _check_room(self) -> None:
-        sizes = self._sizes()
-        needed = sum(
-            4.0 * np.prod([sizes.get(axis, 1) for axis in array.axes]) for array in declared(type(self))
-        )
-        remedy = "Use fewer states, factors, neighbours or restarts."
+    def _check_room(self, ratings: int) -> None:
+        sizes = self._largest_sizes(ratings) | self._sizes()
+        needed = sum(4.0 * np.prod([float(sizes[axis]) for axis in array.axes]) for array in self.stored())
+        remedy = "Use fewer states, factors, neighbours or restarts, or a lower rank."
         memory.require(3 * needed, f"Fitting {self.name} to these ratings", remedy)
 
     # Its arrays.
@@ -193,6 +189,10 @@ class Model(Generic[S]):
     def _sizes(self) -> dict[str, int]:
         whole_numbers = {key: value for key, value in self.settings if type(value) is int}
         return whole_numbers | {"one": 1, "two": 2, "three": 3, "users": self.n_users, "items": self.n_items}
+
+    def _largest_sizes(self, ratings: int) -> dict[str, int]:
+        """Of the axes whose length only a fit can tell."""
+        return {"ratings": ratings}
 
     def fault(self) -> str | None:
         """What makes the arrays unfit for scoring, if anything."""
@@ -220,6 +220,17 @@ class Model(Generic[S]):
         """All users or all items, at the time for which items are ranked."""
         everyone = np.arange(count, dtype=np.int32)
         return everyone, self._query(everyone, everyone).times
+
+    @property
+    def precedent(self) -> Precedent:
+        training = self.training
+        has_times = self.uses_times and training.end_time is not None
+        unit = training.time_unit or (
+            "seconds" if has_times and (training.end_time or 0) < SMALL_TIME else None
+        )
+        return Precedent(
+            "the model", training.low, training.high, int(self.item_counts.sum()), unit, has_times
+        )
 
     def locate(self, pairs: Pairs | Query) -> Query:
         if isinstance(pairs, Query):
@@ -253,6 +264,8 @@ class Model(Generic[S]):
         memory.require(
             60.0 * len(users) * top, f"Listing {top:,} items for {len(users):,} users", "Ask for fewer."
         )
+        if not len(users):
+            return np.zeros((0, top), np.int32), np.zeros((0, top))
         too_rare = np.flatnonzero(self.item_counts < max(min_ratings, 1))
 
         def best(batch: Array) -> tuple[Array, Array]:
@@ -262,7 +275,7 @@ class Model(Generic[S]):
             return best_of_rows(scores, top)
 
         size = max(self.scores_a_batch // self.n_items, 16)
-        batches = [users[at : at + size].astype(np.int32) for at in range(0, max(len(users), 1), size)]
+        batches = [users[at : at + size].astype(np.int32) for at in range(0, len(users), size)]
         lists = []
         with cores.occupied():
             rank, step = self._ranker(), 16 * cores.limit()

@@ -76,6 +76,14 @@ class BayesFactors(Model[BayesSettings]):
         groups = {"user groups": len(USER_PERIODS), "item groups": ITEM_GROUPS}
         return super()._sizes() | groups | {"row": self.settings.factors + 1}
 
+    def _largest_sizes(self, ratings: int) -> dict[str, int]:
+        settings = self.settings
+        rank = min(
+            settings.rank, settings.factors * settings.chains * (1 + settings.max_iterations // WINDOW)
+        )
+        slots = dict.fromkeys(["user slots", "item slots", "days"], ratings // 10)
+        return {"ratings": ratings, "kept rank": rank, "levels": 6} | slots
+
     def _effects(self, side: str) -> MeanEffects:
         return MeanEffects(*(getattr(self, f"{side}_effect_{part}") for part in MeanEffects._fields))
 

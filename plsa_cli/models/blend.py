@@ -98,7 +98,7 @@ class Blend(Model[BlendSettings]):
     def _fit_members(self, table: Table, rng: np.random.Generator) -> None:
         for member in self.members:
             member.share_with(self)
-            member._check_room()
+            member._check_room(len(table))
             member._learn(member._fit, table, rng)
 
     def _member_scores(self, query: Query) -> Array:

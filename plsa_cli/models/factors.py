@@ -158,6 +158,9 @@ class TimeFactors(ImplicitFactors):
     def needs_times(self) -> bool:
         return True
 
+    def _largest_sizes(self, ratings: int) -> dict[str, int]:
+        return {"ratings": ratings, "days": ratings // 10, "bins": ratings // 10}
+
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
         self.bin_keys = np.unique(slot_keys(table.items, table.times, TEN_WEEKS))
         self.bin_biases = np.zeros(len(self.bin_keys))

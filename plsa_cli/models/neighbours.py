@@ -113,6 +113,9 @@ class KnnBaseline(NeighbourModel[KnnSettings]):
     def _sizes(self) -> dict[str, int]:
         return super()._sizes() | {"raters": len(self.rater_ids) + 1}
 
+    def _largest_sizes(self, ratings: int) -> dict[str, int]:
+        return {"ratings": ratings, "training ratings": ratings}
+
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
         self._fit_biases(table)
         self.rater_counts, self.rater_biases = self.user_counts, self.user_biases

@@ -60,6 +60,9 @@ class MixtureModel(Biased[S]):
     def _sizes(self) -> dict[str, int]:
         return super()._sizes() | {"variance features": len(UNCALIBRATED)}
 
+    def _largest_sizes(self, ratings: int) -> dict[str, int]:
+        return {"ratings": ratings, "levels": 10}
+
     def _single_restart(self) -> Self:
         single = type(self)(self.settings.model_copy(update={"restarts": 1}))
         single.share_with(self)

@@ -63,10 +63,7 @@ def write_arrays(arrays: dict[str, Array], path: Path) -> None:
     }
     with replacing(path) as scratch:
         try:
-            scratch.touch()
-            mode = scratch.stat().st_mode
             save_file(arrays, scratch, metadata)
-            scratch.chmod(mode)
         except SafetensorError as error:
             raise OSError(str(error)) from error
 

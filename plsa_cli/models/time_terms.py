@@ -5,12 +5,21 @@ import numpy as np
 from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import DAY
+from plsa_cli.errors import PlsaError
 from plsa_cli.kernels.layout import sums_of
 from plsa_cli.models.table import Table
 
 TEN_WEEKS = 70 * DAY
 _PERIOD_BITS = 38
 _RATINGS_A_RUN = 1 << 16
+
+
+def check_owners(count: int) -> None:
+    """An owner and a period share one 64-bit key."""
+    if count > (most := 1 << 63 - _PERIOD_BITS):
+        raise PlsaError(
+            f"Time effects take up to {most - 1:,} users and as many items. Give --columns time=none."
+        )
 
 
 def slot_keys(owners: Array, times: Array, seconds: float) -> Array:

@@ -31,13 +31,16 @@ class Training(Schema):
     high: float
     end_time: float | None
     """None unless every rating had a time."""
+    time_unit: str | None = None
 
     @classmethod
     def of(cls, ratings: Ratings, seed: int) -> Self:
         (low, high), (mean, spread) = ratings.bounds, _mean_and_spread(ratings.values)
         end_time = None if ratings.times is None or np.isnan(last := ratings.times.max()) else last
         facts = {"mean": mean, "spread": spread, "low": low, "high": high, "end_time": end_time}
-        return cls(dataset=ratings.name, caveat=ratings.caveat, seed=seed, **facts)
+        return cls(
+            dataset=ratings.name, caveat=ratings.caveat, seed=seed, time_unit=ratings.time_unit, **facts
+        )
 
     def standardised(self, ratings: Array) -> Array:
         scores = np.empty(len(ratings), np.float32)

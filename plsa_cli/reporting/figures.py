@@ -5,13 +5,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from plsa_cli.experiment.results import Evaluation, Result
 from plsa_cli.experiment.search import Search, Step
 from plsa_cli.models.registry import model_type
-from plsa_cli.reporting.formats import printable
+from plsa_cli.progress import printable
+from plsa_cli.reporting.drawing import Axes, Figure, own_style
 
 INK, ACCENT = "#27548a", "#c8552d"
 _SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "nu": "ν"}
@@ -37,6 +36,7 @@ def as_png(axes: Axes) -> bytes:
     return image.getvalue()
 
 
+@own_style
 def ladder(evaluation: Evaluation) -> bytes:
     """Each model's RMSE with its interval, the worst at the top, as the lecture draws it."""
     results = sorted(evaluation.results, key=lambda result: result.scores["rmse"].mean)
@@ -62,6 +62,7 @@ def ladder(evaluation: Evaluation) -> bytes:
     return as_png(axes)
 
 
+@own_style
 def error_by_support(evaluation: Evaluation) -> bytes:
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     for axes, side in zip(figure.subplots(1, 2), ("user", "item"), strict=True):
@@ -76,6 +77,7 @@ def error_by_support(evaluation: Evaluation) -> bytes:
     return as_png(axes)
 
 
+@own_style
 def learning_curves(evaluation: Evaluation) -> list[bytes]:
     """A figure for each kind of curve, on the first split."""
     curves: dict[str, list[Result]] = {}
@@ -133,6 +135,7 @@ def _progress(name: str, steps: list[Step]) -> Axes:
     return axes
 
 
+@own_style
 def tuning_figures(name: str, search: Search) -> list[bytes | None]:
     """The line search, the final grid and Optuna's progress, where the search had them."""
     line, plane, optuna = (

@@ -1,35 +1,25 @@
 """Writing a run's results to a folder."""
 
+import glob
 import json
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from plsa_cli.experiment import config_files
+from plsa_cli.experiment.folder import PAGE, TUNING_FIGURES, ResultsFolder
+from plsa_cli.experiment.overrides import Overrides, config_path, is_given
 from plsa_cli.experiment.results import Evaluation, versions
 from plsa_cli.experiment.tuning import Tuning
-from plsa_cli.files import write_bytes, write_text
 from plsa_cli.reporting import tables
 from plsa_cli.reporting.formats import Table, as_csv, as_latex, as_markdown
 
-EVALUATION_FILES = (
-    "table.md",
-    "table.tex",
-    "table.csv",
-    "results.json",
-    "rerun.yaml",
-    "report.html",
-    "ladder.png",
-)
-TUNING_FILES = "tuned.yaml", "tuning.json"
-_PAGE_MARK = b'<meta name="generator" content="plsa">'
-_TUNING_FIGURES = "figure-1", "figure-2", "search"
 
-
-def _write_json(path: Path, values: dict[str, Any]) -> None:
-    write_text(path, json.dumps(values, indent=2, allow_nan=False) + "\n")
+def _as_json(values: dict[str, Any]) -> str:
+    return json.dumps(values, indent=2, allow_nan=False) + "\n"
 
 
 def file_name(text: str) -> str:
@@ -40,7 +30,7 @@ def _software() -> str:
     return ", ".join(f"{name} {version}" for name, version in versions().items())
 
 
-def write_evaluation(evaluation: Evaluation, folder: Path, page: bool) -> None:
+def write_evaluation(evaluation: Evaluation, folder: ResultsFolder, page: bool) -> None:
     data, config = evaluation.data, config_files.as_yaml(evaluation.config)
     indented = "".join(f"    {line}\n" for line in config.splitlines())
     provenance = [
@@ -49,11 +39,9 @@ def write_evaluation(evaluation: Evaluation, folder: Path, page: bool) -> None:
         indented,
     ]
     every_table = [*tables.summary_tables(evaluation), *tables.support_tables(evaluation)]
-    write_text(folder / "table.md", "\n\n".join([*map(as_markdown, every_table), *provenance]))
-    write_text(
-        folder / "table.tex", "\n".join(map(as_latex, tables.summary_tables(evaluation, compact=True)))
-    )
-    _write_json(folder / "results.json", evaluation.to_dict())
+    folder.write("table.md", "\n\n".join([*map(as_markdown, every_table), *provenance]))
+    folder.write("table.tex", "\n".join(map(as_latex, tables.summary_tables(evaluation, compact=True))))
+    folder.write("results.json", _as_json(evaluation.to_dict()))
     rows = evaluation.to_frame().assign(
         settings=[json.dumps(result.settings) for result in evaluation.results],
         dataset=data.name,
@@ -63,14 +51,15 @@ def write_evaluation(evaluation: Evaluation, folder: Path, page: bool) -> None:
         checksum=data.checksum,
         versions=_software(),
     )
-    write_text(folder / "table.csv", as_csv(rows))
-    if "trained" not in evaluation.config:
-        config_files.write(evaluation.config, folder / "rerun.yaml")
+    folder.write("table.csv", as_csv(rows))
+    if "trained" in evaluation.config:
+        folder.remove(["rerun.yaml"], "an earlier run's config")
+    else:
+        folder.write("rerun.yaml", config_files.as_file(evaluation.config, folder.path))
     if page:
         _write_page(evaluation, folder, config)
-    elif (folder / "report.html").is_file() and _PAGE_MARK in (folder / "report.html").read_bytes():
-        (folder / "report.html").unlink()  # An earlier run's must not pass for this one's.
-        (folder / "ladder.png").unlink(missing_ok=True)
+    else:
+        folder.remove(PAGE, "an earlier run's page")
 
 
 def _tuning_images(evaluation: Evaluation) -> list[bytes]:
@@ -81,12 +70,12 @@ def _tuning_images(evaluation: Evaluation) -> list[bytes]:
     paths = (
         folder / f"{kind}-{file_name(result.name)}.png"
         for result in evaluation.results
-        for kind in _TUNING_FIGURES
+        for kind in TUNING_FIGURES
     )
     return [path.read_bytes() for path in paths if path.is_file()]
 
 
-def _write_page(evaluation: Evaluation, folder: Path, config: str) -> None:
+def _write_page(evaluation: Evaluation, folder: ResultsFolder, config: str) -> None:
     from plsa_cli.reporting import figures
     from plsa_cli.reporting.page import as_page
 
@@ -101,18 +90,58 @@ def _write_page(evaluation: Evaluation, folder: Path, config: str) -> None:
         "Time": [tables.time_table(evaluation)],
     }
     trained = [word for key in ("trained", "test") for word in (f"--{key}", evaluation.config.get(key))]
-    command = shlex.join(["plsa", "evaluate", *(trained if trained[1] else [str(folder / "rerun.yaml")])])
+    command = shlex.join(
+        ["plsa", "evaluate", *(trained if trained[1] else [str(folder.path / "rerun.yaml")])]
+    )
     facts = {"Data checksum": evaluation.data.checksum, "Software": _software()}
-    write_bytes(folder / "ladder.png", ladder)
-    write_text(folder / "report.html", as_page(evaluation.title, sections, command, config, facts))
+    folder.write("ladder.png", ladder)
+    folder.write("report.html", as_page(evaluation.title, sections, command, config, facts))
 
 
-def write_tuning(tuning: Tuning, folder: Path) -> None:
+def write_tuning(tuning: Tuning, folder: ResultsFolder) -> None:
     from plsa_cli.reporting.figures import tuning_figures
 
+    images = {
+        f"{kind}-{file_name(name)}.png": image
+        for name, search in tuning.searches.items()
+        for kind, image in zip(TUNING_FIGURES, tuning_figures(name, search), strict=True)
+        if image
+    }
     tuning.write_config(folder)
-    _write_json(folder / "tuning.json", tuning.to_dict())
-    for name, search in tuning.searches.items():
-        for kind, image in zip(_TUNING_FIGURES, tuning_figures(name, search), strict=True):
-            path = folder / f"{kind}-{file_name(name)}.png"
-            write_bytes(path, image) if image else path.unlink(missing_ok=True)
+    folder.write("tuning.json", _as_json(tuning.to_dict()))
+    earlier = {path.name for kind in TUNING_FIGURES for path in folder.path.glob(f"{kind}-*.png")}
+    folder.remove(map(glob.escape, earlier - images.keys()), "an earlier run's figures")
+    for name, image in images.items():
+        folder.write(name, image)
+
+
+def default_folder(task: str, config: str | None, **overrides: Unpack[Overrides]) -> Path:
+    """Named after the config or the ratings, and numbered if another run's results are there."""
+    path = config_path(config, overrides)
+    values = config_files.read(path) if path else {}
+    dataset = str(overrides.get("dataset") or values.get("dataset") or "run")
+    name = file_name(path.stem if path else Path(dataset).name.split(".")[0])
+    if path is None or task != "evaluate":
+        name += f"-{task}"
+    elif path.stem in ("tuned", "split") and not _other_data(path, overrides):
+        return path.parent
+    elif values.get("published"):  # The plain name is kept for the table as it was published.
+        flags = {key for key, value in overrides.items() if is_given(value) and value != {}}
+        if _other_data(path, overrides) or flags - {"dataset", "jobs", "reuse", "scheduler"}:
+            name += "-changed"
+    run = run_of(config, overrides)
+    folders = (ResultsFolder(Path("results", name + f"-{number}" * (number > 1))) for number in count(1))
+    return next(folder.path for folder in folders if folder.is_free_for(task, run, dataset))
+
+
+def _other_data(config: Path | None, overrides: Overrides) -> dict[str, Any]:
+    """The data that flags put in place of the config's."""
+    own = config_files.read(config) if config else {}
+    given: dict[str, Any] = {key: overrides.get(key) for key in ("dataset", "test")}
+    run = ResultsFolder.run_of
+    return {key: data for key, data in given.items() if data is not None and run(data) != run(own.get(key))}
+
+
+def run_of(config: str | Path | None, overrides: Overrides) -> str:
+    path = config_path(config, overrides)
+    return ResultsFolder.run_of(path, *_other_data(path, overrides).values())

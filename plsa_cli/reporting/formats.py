@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from plsa_cli.progress import printable
+
 
 @dataclass(frozen=True)
 class Table:
@@ -14,11 +16,6 @@ class Table:
     notes: list[str] = field(default_factory=list)
     text_columns: int = 1
     """This many columns on the left hold words. The others hold figures, and are set flush right."""
-
-
-def printable(text: str) -> str:
-    """On one line, with no control codes for a terminal to obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def _aligned(table: Table, rows: list[list[str]]) -> list[list[str]]:

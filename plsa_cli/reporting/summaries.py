@@ -6,8 +6,9 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.reading.times import as_day
 from plsa_cli.models.base import Model
-from plsa_cli.reporting.formats import printable
+from plsa_cli.progress import printable
 
 _MOST_LEVELS_SHOWN = 21
 
@@ -16,10 +17,6 @@ def _spread(indices: Array) -> dict[str, float]:
     counts = np.bincount(indices)
     counts = counts[counts > 0]
     return {"least": int(counts.min()), "median": float(np.median(counts)), "most": int(counts.max())}
-
-
-def _date(seconds: float) -> str:
-    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
 
 
 def of_ratings(ratings: Ratings) -> dict[str, Any]:
@@ -45,7 +42,8 @@ def of_ratings(ratings: Ratings) -> dict[str, Any]:
             f"{level:.15g}": int(count) for level, count in zip(levels, counts, strict=True)
         }
     if ratings.times is not None and not np.isnan(ratings.times).all():
-        facts["dates"] = [_date(np.nanmin(ratings.times)), _date(np.nanmax(ratings.times))]
+        ends = [float(np.nanmin(ratings.times)), float(np.nanmax(ratings.times))]
+        facts |= {"seconds": ends} if ratings.counts_from_zero else {"dates": list(map(as_day, ends))}
     return facts | {"checksum": ratings.checksum}
 
 

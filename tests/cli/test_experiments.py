@@ -183,7 +183,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("dataset: simulated\nmodels: [popp]", "Did you mean 'pop'?"),
         ("dataset: simulated\nmodels: 3", "models should be"),
         ("dataset: simulated\nmodels: [pop]\npublished: {Pop: {rmse: 1}}", "no model is labelled 'Pop'"),
-        ("dataset: simulated\ndataset: other", "line 2: 'dataset' stands twice"),
+        ("dataset: simulated\ndataset: other", "line 2: 'dataset' appears twice"),
         ("dataset: [simulated", "line 1: not valid YAML"),
         ("dataset: absent.csv", "absent.csv"),
         ("dataset: simulated\ntuned_on: lost.csv", "lost.csv"),
@@ -209,7 +209,7 @@ def test_a_mistake_in_a_config_is_named(run, config, cause):
         ("evaluate --dataset simulated --set repeats=2", "split.repeats"),
         ("evaluate --dataset simulated --protocol loo", "leave-one-out"),
         ("evaluate --dataset simulated --scale 5,1", "lowest rating"),
-        ("split --dataset simulated --protocol date --set split.cutoff=2001 --out s", "read as 1970-01-01"),
+        ("split --dataset simulated --protocol date --set split.cutoff=99 --out s", "read as 1970-01-01"),
         ("evaluate --trained m.plsa", "--trained needs --test"),
         ("download --dataset movielenz", "movielens"),
     ],
@@ -222,7 +222,7 @@ def test_nothing_after_a_cutoff_affects_training(run):
     ratings = pd.read_csv(run(f"split --dataset {SMALL} --out s --json")["folders"][0] + "/train.csv")
     early, late = ratings[ratings.time < 1e9], ratings[ratings.time >= 1e9]
     pd.concat([early, late]).to_csv("plain.csv", index=False)
-    pd.concat([late.assign(rating=9), early.head(99).assign(rating=9, time=2e9), early]).to_csv(
+    pd.concat([late.assign(rating=6), early.head(99).assign(rating=6, time=1.1e9), early]).to_csv(
         "other.csv", index=False
     )
     for name in "plain", "other":

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import plsa_cli as plsa
-from plsa_cli.data.writing import write_csv
+from plsa_cli.data.io.writing import write_csv
 from tests.cli.test_experiments import BOMB
 from tests.samples import SMALL, simulated
 
@@ -43,14 +43,16 @@ def process(command, folder, limit=None, **options):
     ],
 )
 def test_a_full_disk_loses_nothing(tmp_path, model, command, file):
-    (tmp_path / file).parent.mkdir(exist_ok=True)
-    (tmp_path / file).write_text("user,rank,item")
-    ran = process(command.format(model=model), tmp_path, (resource.RLIMIT_FSIZE, 20_000))
-    assert (ran.returncode, "Cannot write" in ran.stderr) == (2, True)
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    assert process(command.format(model=model), tmp_path).returncode == 0
+    before, other = contents(), "--top 9" if "recommend" in command else "--seed 1"
+    ran = process(f"{command.format(model=model)} {other}", tmp_path, (resource.RLIMIT_FSIZE, 20_000))
+    assert (ran.returncode, "Cannot write" in ran.stderr, "too large" in ran.stderr) == (2, True, True)
     assert "errno" not in ran.stderr
-    assert [(path, path.read_text()) for path in tmp_path.rglob("*") if path.is_file()] == [
-        (tmp_path / file, "user,rank,item")
-    ]
+    assert contents() == before
+    assert tmp_path / file in before
 
 
 @pytest.mark.parametrize("command", ["recommend {model}", "describe {model}"])
@@ -89,7 +91,8 @@ def test_too_much_is_refused_under_a_cap_on_memory(tmp_path, command, cause):
     assert cause in ran.stderr or "GB" in ran.stderr
 
 
-def test_ctrl_c_while_reading(tmp_path):
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
+def test_a_signal_while_reading_leaves_no_copy(tmp_path, sent, code):
     write_csv(simulated(20_000, 2000, 3_000_000).to_frame(), tmp_path / "ratings.csv")
     (tmp_path / "scratch").mkdir()
     with subprocess.Popen(
@@ -102,10 +105,10 @@ def test_ctrl_c_while_reading(tmp_path):
     ) as training:
         while not list(tmp_path.glob("scratch/*/rows")) and training.poll() is None:
             time.sleep(0.01)
-        time.sleep(0.2)
-        training.send_signal(signal.SIGINT)
+        time.sleep(0.05)
+        training.send_signal(sent)
         assert "Traceback" not in training.communicate(timeout=60)[1]
-    assert training.returncode == 130
+    assert training.returncode == code
     assert not list(tmp_path.glob("scratch/*"))
 
 
@@ -123,6 +126,42 @@ def test_compiling_is_announced_done_once_and_kept_to_what_is_needed(tmp_path):
     for path in cached:
         path.write_bytes(b"damaged")
     assert process(command, tmp_path, env=environment).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {"MPLBACKEND": "module://matplotlib_inline.backend_inline"},
+        {"MPLBACKEND": "inline"},
+        {"MATPLOTLIBRC": "style"},
+        {"SLURM_MEM_PER_NODE": "0"},
+    ],
+)
+def test_the_surroundings_do_not_matter(tmp_path, environment):
+    (tmp_path / "style").write_text("text.usetex: True\ntext.latex.preamble: \\absent")
+    write_csv(simulated().to_frame(), tmp_path / "ratings.csv")
+    ran = process(
+        "evaluate --dataset ratings.csv --model pop --out .", tmp_path, env=os.environ | environment
+    )
+    assert ran.returncode == 0
+    assert (tmp_path / "ladder.png").exists()
+
+
+def test_control_codes_do_not_reach_a_terminal(tmp_path):
+    (tmp_path / "r.csv").write_text("user,item,rating\nann,\x1b[2Jx,4\nb\x1b[31m,y,2\nann,z,\x1b[1m\n")
+    (tmp_path / "t.csv").write_text("item,title\ny,\x1b]0;Y\x07\n")
+    assert "\x1b" not in process("train --dataset r.csv", tmp_path).stderr
+    process("train --dataset r.csv --missing \x1b[1m --items t.csv --model pop", tmp_path)
+    screen, terminal = os.openpty()
+    process("recommend model.plsa --user ann --user \x1b[5m", tmp_path, stdout=terminal)
+    shown = os.read(screen, 9999)
+    assert (b"[2Jx" in shown, b"\x1b" in shown) == (True, False)
+    piped = process("recommend model.plsa --user \x1b[5m", tmp_path)
+    assert ("\x1b[2Jx" in piped.stdout, "\x1b]0" in piped.stdout, "\x1b" in piped.stderr) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_version_and_completion(tmp_path):

@@ -59,6 +59,25 @@ def test_an_edited_class_is_run_again(run, write_module):
     assert errors[0] < errors[1]
 
 
+def test_a_class_is_run_again_unless_the_user_asks(run, write_module):
+    write_module(ITEM_MEANS.replace("+ self.shift", "+ float(open('shift.txt').read())"))
+    errors = []
+    for shift, flag in ("0", ""), ("1", ""), ("2", "--reuse"):
+        Path("shift.txt").write_text(shift)
+        errors.append(
+            run(f"evaluate --dataset {SMALL} --model mine:Means {flag} --json")["results"][0]["rmse"]
+        )
+    assert errors[0] < errors[1] == errors[2]
+
+
+def test_a_fit_is_timed_without_its_wait_for_another(run, write_module):
+    write_module(
+        "import time\n" + ITEM_MEANS.replace("        assert", "        time.sleep(0.4)\n        assert")
+    )
+    (result,) = run(f"evaluate --dataset {SMALL} --model mine:Means --repeats 4 --json")["results"]
+    assert result["fit_seconds"] < result["predict_seconds"] / 4
+
+
 @pytest.mark.parametrize(
     ("change", "flags", "cause"),
     [
@@ -113,7 +132,7 @@ def test_a_file_of_predictions_joins_the_comparison(run, predictions):
     [
         (lambda rows: rows[:-1], "1 test pairs have no prediction"),
         (lambda rows: [*rows, "1,other,3"], "1 rows are not in the test set"),
-        (lambda rows: [*rows, rows[1]], "1 pairs stand more than once"),
+        (lambda rows: [*rows, rows[1]], "1 pairs appear more than once"),
         (lambda rows: Path("s/repeat-01.csv").read_text().splitlines(), "rows are not in the test set"),
     ],
 )
@@ -121,3 +140,30 @@ def test_wrong_rows_are_an_error(run, predictions, spoil, cause):
     Path("s/repeat-02.csv").write_text("\n".join(spoil(Path("s/repeat-02.csv").read_text().splitlines())))
     assert "repeat-02.csv: " in (message := run("evaluate s/split.yaml --predictions s", code=2).stderr)
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("column", "header", "cause"),
+    [
+        ("predictions", True, None),
+        ("yhat", True, None),
+        ("mine", True, "could be column 'rating' or column 'mine'"),
+        ("prediction", False, "could be column 3 or column 4 or column 5"),
+        (None, True, "holds the true ratings"),
+    ],
+)
+def test_the_true_ratings_are_never_scored_as_predictions(run, column, header, cause):
+    run(f"split --dataset {SMALL} --out s")
+    test = pd.read_csv("s/repeat-01/test.csv")
+    test.assign(**{column: 3.0} if column else {}).to_csv("p.csv", index=False, header=header)
+    command = "evaluate s/split.yaml --model pop --predictions p.csv --json"
+    if cause:
+        assert cause in run(command, code=2).stderr
+        test.assign(prediction=3.0).to_csv("p.csv", index=False)
+    assert run(command)["results"][1]["mae"] == pytest.approx((test.rating - 3).abs().mean())
+
+
+def test_predictions_on_another_scale_are_refused(run):
+    run(f"split --dataset {SMALL} --out s")
+    pd.read_csv("s/repeat-01/test.csv").assign(prediction=0.6).to_csv("p.csv", index=False)
+    assert "outside the ratings' scale" in run("evaluate s/split.yaml --predictions p.csv", code=2).stderr

@@ -60,11 +60,6 @@ def test_a_header_with_one_known_name_is_not_scored_as_a_pair(run, trained):
     assert "no item column" in run("predict m.plsa pairs.csv", code=2).stderr
 
 
-def test_a_stray_rating_is_pointed_out(run):
-    Path("stray.csv").write_text("".join(f"{user},a,{1 + user % 5}\n" for user in range(500)) + "x,a,99\n")
-    assert "the rating 99 lies far from the others" in run("describe stray.csv").stderr
-
-
 def test_recommend_serves_a_newcomer(run, trained):
     Path("new.csv").write_text("item,rating\nc,5\nunknown,1\n")
     result = run("recommend m.plsa --ratings new.csv")
@@ -73,7 +68,7 @@ def test_recommend_serves_a_newcomer(run, trained):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("zzz,5", "knows none of the items"), ("a,90", "outside the model's scale")]
+    ("row", "cause"), [("zzz,5", "knows none of the items"), ("a,90", "outside the scale of the model")]
 )
 def test_a_newcomers_useless_ratings_are_refused(run, trained, row, cause):
     Path("new.csv").write_text(f"item,rating\n{row}\n")

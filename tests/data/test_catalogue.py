@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from plsa_cli.data.catalogue import CATALOGUE, MissingDataError, data_folder, download
+from plsa_cli.data.catalogue.known import CATALOGUE
+from plsa_cli.data.catalogue.store import MissingDataError, data_folder, download
 from plsa_cli.data.sources import load_pairs, load_ratings
 from plsa_cli.errors import PlsaError
 
@@ -46,7 +47,7 @@ def store(tmp_path, monkeypatch):
     for name, data_set in CATALOGUE.items():
         if data_set.url:
             monkeypatch.setitem(CATALOGUE, name, replace(data_set, url=None))
-    tiny = replace(CATALOGUE["ml-100k"], sha256=hashlib.sha256(RATINGS).hexdigest())
+    tiny = replace(CATALOGUE["ml-100k"], sha256=(hashlib.sha256(RATINGS).hexdigest(),))
     monkeypatch.setitem(CATALOGUE, "ml-100k", tiny)
     return tmp_path / "store"
 
@@ -216,6 +217,23 @@ def test_the_netflix_archive(store, tmp_path):
     ratings = load_ratings("netflix")
     assert (rows(ratings), ratings.titles) == (NETFLIX, {"1": "Up, Up (2003)"})
     assert list(ratings.rows_of(load_pairs("netflix/probe.txt"))) == [2]
+
+
+def test_the_unpacked_netflix_archive(store, tmp_path):
+    (tmp_path / "download").mkdir()
+    inner = tarred({f"training_set/mv_000000{n}.txt": text for n, text in enumerate(MOVIES, 1)}, "w")
+    (tmp_path / "download/training_set.tar").write_bytes(inner)
+    assert rows(load_ratings(tmp_path / "download")) == NETFLIX
+    download("netflix", str(tmp_path / "download"))
+    assert rows(load_ratings("netflix")) == NETFLIX
+
+
+def test_the_publishers_line_ends_pass_the_checksum(real_data, tmp_path, monkeypatch):
+    real_data("ml-latest-small")
+    with_crlf = download("ml-latest-small").read_bytes().replace(b"\r", b"").replace(b"\n", b"\r\n")
+    (tmp_path / "ratings.csv").write_bytes(with_crlf)
+    monkeypatch.setenv("PLSA_DATA_DIR", str(tmp_path / "store"))
+    assert download("ml-latest-small", str(tmp_path / "ratings.csv")).read_bytes() == with_crlf
 
 
 @pytest.mark.parametrize(

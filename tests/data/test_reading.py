@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plsa_cli import cores
-from plsa_cli.data import streams, table
-from plsa_cli.data.database import connect
+from plsa_cli.data.io import streams, table
+from plsa_cli.data.io.database import connect
 from plsa_cli.data.sources import load_pairs, load_predictions, load_ratings
 from plsa_cli.errors import PlsaError
 
-BODY = "José,Amélie,4.5,1000000000\n007,Léon,3,1000000060\n7,Léon,-1,1000000120\n"
+BODY = "José,Amélie,4.5,1000000000\n007,Léon,3,1000000060\n7,Léon,1,1000000120\n"
 CLEAN = "user,item,rating,time\n" + BODY
-ROWS = [("José", "Amélie", 4.5, 1e9), ("007", "Léon", 3, 1e9 + 60), ("7", "Léon", -1, 1e9 + 120)]
+ROWS = [("José", "Amélie", 4.5, 1e9), ("007", "Léon", 3, 1e9 + 60), ("7", "Léon", 1, 1e9 + 120)]
 
 
 def rows(ratings):
@@ -47,7 +47,7 @@ FORMS = {
     "decimal commas": BODY.replace(",", ";")
     .replace("4.5", "4,5")
     .replace(";3;", ";3,0;")
-    .replace("-1", "-1,0"),
+    .replace(";1;", ";1,0;"),
     "byte-order mark": "\ufeff" + BODY,
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2).replace("060\n", "060\r").rstrip(),
     "title": "Ratings, as exported\nOn,2024\n\n" + CLEAN,
@@ -103,11 +103,11 @@ def test_columns_and_cells(save, text, columns, expected):
         ("1::2::3\n\n2::2::inf\n", {}, "line 3, column 3: inf cannot"),
         ("1,2,-2e15\n", {}, "within ±1e15"),
         ("1,2,3\n1,3,6\n", {"scale": (1, 5)}, "line 2, column 3: 6 is outside the scale 1 to 5"),
-        ("1,2,3\n", {"scale": (5, 1)}, "lowest rating first"),
-        ("1,2,978300760\n", {}, "column 3: 978300760 looks like a time"),
+        ("1,2,3\n", {"scale": (5, 1)}, "lowest rating and then"),
+        ("1,2,978300760\n", {}, "column 3 looks like times"),
         ('1,2,"1,234"\n', {}, "decimal or a thousands comma"),
         ("1,2,3\n,2,3\n", {}, "line 2, column 1: no user"),
-        ("1,2,3,1e16\n", {}, "line 1, column 4: the time is outside the years"),
+        ("1,2,3,1e21\n", {}, "line 1, column 4: the time is outside the years"),
         ('user,item,rating\n1,"a\nb",3\n2,Good, Bad,3\n', {}, "line 4: 4 cells"),
         ("user,item,rating\n1,2,3\n1,3,3,,,x\n", {}, "line 3: 6 cells"),
         ('user,item,rating\n1,2,3\n1,"a,3\n2,b,4\n', {}, "line 3: a quoted cell"),
@@ -115,9 +115,9 @@ def test_columns_and_cells(save, text, columns, expected):
         ("", {}, "is empty"),
         ("user,item,rating\n", {}, "no rows"),
         ("user,item,rating\n1,2,NA\n", {}, "no ratings"),
-        ("user,item,time\n1,2,3\n", {}, "no rating column.*--columns rating=NAME"),
-        ("a,b,c\n1,2,3\n", {}, "no user column"),
-        ("user,item,rating,Rating\n1,2,3,4\n", {}, "columns 3 and 4"),
+        ("user,item,time\n1,2,3\n", {}, "no rating column.*Add one"),
+        ("a,b,c\n1,200,3\n", {}, "no user column"),
+        ("user,item,rating,Rating\n1,2,3,4\n", {}, "could be column 'rating'.* or column 'Rating'"),
         (CLEAN, {"columns": "user,items,rating"}, "Did you mean 'item'"),
         (CLEAN, {"columns": "rating=ratin"}, "Did you mean 'rating'"),
         (CLEAN, {"columns": "user=item,item=item,rating=rating"}, "two roles"),
@@ -143,7 +143,7 @@ def test_missing_sources_are_named(tmp_path):
 
 
 def test_the_latest_repeat_wins_and_what_is_dropped_is_counted(save, caplog):
-    text = "user,item,rating,time\na,x,1,30\nb,x,2,10\na,x,3,20\nc,y,,5\nb,x,4,10\nb,x,5,\nd,y\n"
+    text = "user,item,rating,timestamp\na,x,1,30\nb,x,2,10\na,x,3,20\nc,y,,5\nb,x,4,10\nb,x,5,\nd,y\n"
     ratings = load_ratings(save(text))
     assert rows(ratings) == [("a", "x", 1, 30), ("b", "x", 4, 10)]
     assert (list(ratings.user_ids), list(ratings.item_ids)) == (["a", "b"], ["x"])
@@ -156,7 +156,7 @@ def test_doubtful_readings_are_noted(save, caplog):
     assert rows(load_ratings(save("My ratings\n1.0,2,3,44269\n"))) == [
         ("1.0", "2", 3, 1_615_680_000)
     ]  # 14 March 2021
-    for note in ("starts on line 2", "'1.0' is not '1'", "day numbers"):
+    for note in ("starts on line 2", "2021-03-14 (unit=spreadsheet)"):
         assert note in caplog.text
 
 
@@ -238,7 +238,7 @@ def test_pairs_keep_every_row(save, text, expected):
 
 
 def test_predictions(save):
-    pairs, predictions = load_predictions(save("user,item,rating,prediction\n1,2,5,3.5\n1,2,5,4\n"))
+    pairs, predictions, _ = load_predictions(save("user,item,rating,prediction\n1,2,5,3.5\n1,2,5,4\n"))
     assert (rows(pairs), list(predictions)) == ([("1", "2"), ("1", "2")], [3.5, 4])
     for bad in ("", "nan", "inf"):
         with pytest.raises(PlsaError, match=r"line 2.*missing or not finite"):

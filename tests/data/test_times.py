@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 import pandas as pd
 import pytest
 
-from plsa_cli.data.sources import load_ratings, parse_time
+from plsa_cli.data.reading.times import parse_time
+from plsa_cli.data.sources import load_ratings
 from plsa_cli.errors import PlsaError
 
 
@@ -43,10 +44,10 @@ def test_days():
     assert parse_time("0001-01-01") == seconds(1, 1, 1)
     assert parse_time("9999-12-31") == seconds(9999, 12, 31)
     assert times_of([20050906, 20051231]) == [seconds(2005, 9, 6), seconds(2005, 12, 31)]
-    assert times_of([20050906, 20059999]) == [20050906, 20059999]
+    assert parse_time("2001") == seconds(2001, 1, 1)
 
 
-@pytest.mark.parametrize("text", ["", "now", "infinity", "2005-02-30", "01/02/2024", "1e15", "13/13/2024"])
+@pytest.mark.parametrize("text", ["", "now", "infinity", "2005-02-30", "01/02/2024", "1e21", "13/13/2024"])
 def test_unclear_times_are_refused(text):
     with pytest.raises(PlsaError, match="2005-09-06"):
         parse_time(text)

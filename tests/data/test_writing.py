@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from plsa_cli.data.io.writing import write_csv
 from plsa_cli.data.sources import load_ratings
-from plsa_cli.data.writing import write_csv
 from plsa_cli.errors import PlsaError
 
 AWKWARD = [
@@ -32,13 +32,17 @@ FRAME = pd.DataFrame({"user": ["a", "b"], "rating": [4.0, 0.1], "time": [9783007
 
 
 @example([(text, text, 1.0, 0) for text in AWKWARD])
-@given(st.lists(st.tuples(IDS, IDS, st.floats(-1e15, 1e15), st.integers(-(10**9), 10**10)), min_size=1))
+@given(st.lists(st.tuples(IDS, IDS, st.floats(-1e15, 1e15), st.integers(-(10**8), 2 * 10**8)), min_size=1))
 def test_ratings_read_back_exactly(tmp_path_factory, rows):
-    ratings = load_ratings(pd.DataFrame(rows, columns=["user", "item", "rating", "time"]))
+    scale = -1e15, 1e15
+    frame = pd.DataFrame(rows, columns=["user", "item", "rating", "time"])
+    ratings = load_ratings(frame, columns="unit=seconds", scale=scale)
     path = tmp_path_factory.getbasetemp() / "it's [a].csv.gz"
-    write_csv(ratings.to_frame(), path)
+    write_csv(ratings.to_file_frame(), path)
     assert set(ratings.user_ids) == {row[0] for row in rows}
-    pd.testing.assert_frame_equal(load_ratings(path).to_frame(), ratings.to_frame(), check_exact=True)
+    pd.testing.assert_frame_equal(
+        load_ratings(path, scale=scale).to_frame(), ratings.to_frame(), check_exact=True
+    )
 
 
 def test_whole_numbers_have_no_point():

@@ -50,7 +50,7 @@ VALUES = st.recursive(
 
 
 def assert_round_trip(config, path):
-    config_files.write(config.recorded(), path)
+    path.write_text(config_files.as_file(config.recorded(), path.parent))
     assert configure(path, {}, []).entries() == config.entries()
 
 
@@ -76,7 +76,25 @@ def test_any_values(tmp_path_factory, values, changes):
 @given(st.text("ab1:-[]{},&*!|>?'\"%.\n <=~", max_size=20) | st.binary(max_size=8))
 def test_any_text(text):
     with suppress(PlsaError):
-        assert repr(config_files.parse_yaml(text, "text")) == repr(yaml.safe_load(text))
+        parsed = config_files.parse_yaml(text, "text")
+        assert config_files.parse_yaml(config_files.as_yaml({"a": parsed}), "again") == {"a": parsed}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "models: {no: pop, off: pop, 0.10: pop, 0.1: pop}",
+            {"models": dict.fromkeys(["no", "off", "0.10", "0.1"], "pop")},
+        ),
+        ("split: {seed: 010}", {"split": {"seed": 10}}),
+        ("{title: no, dataset: 2024.10}", {"title": "no", "dataset": "2024.10"}),
+        ("A: {flag: no, rate: 1e-3, when: 1:30}", {"A": {"flag": False, "rate": 0.001, "when": "1:30"}}),
+    ],
+)
+def test_yaml_means_what_was_typed(text, expected):
+    assert config_files.parse_yaml(text, "text") == expected
+    assert config_files.parse_yaml(config_files.as_yaml(expected), "text") == expected
 
 
 @pytest.mark.parametrize("name", config_files.shipped_configs())

@@ -159,6 +159,16 @@ def test_a_cluster_gives_the_local_table_also_when_a_worker_is_killed(start, tmp
         start("plsa_cli", *own, "--no-page", "--out", "here")
     )
 
+    (tmp_path / "helper.py").write_text("")
+    (tmp_path / "mine.py").write_text("import helper\n" + ITEM_MEANS)
+    assert (
+        "has no module 'helper'" in start("plsa_cli", *own, "--scheduler", address).communicate(timeout=60)[1]
+    )
+    with pytest.importorskip("distributed").Client(address, timeout=60) as client:
+        left = client.run(lambda dask_worker: [name for name in dask_worker.plugins if "plsa" in name])
+        assert list(left.values()) == [[]]
+        assert not any(client.run(lambda: __import__("importlib.util").util.find_spec("mine")).values())
+
 
 def test_an_unreachable_scheduler_is_a_clear_error(start):
     process = start("plsa_cli", *EVALUATE, "--scheduler", f"tcp://127.0.0.1:{free_port()}")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plsa_cli import cores
+from plsa_cli import cores, memory
 from plsa_cli.data.sources import load_pairs
 from plsa_cli.errors import PlsaError
-from plsa_cli.models import storage
+from plsa_cli.models import storage, time_terms
 from plsa_cli.models.registry import MODELS, create
 from tests.samples import ratings_of, reference_split, simulated
 
@@ -90,6 +90,24 @@ def test_top_lists_are_the_best_unrated_items(variant):
     if model.ranks_by_rating:
         pairs = load_pairs(pd.DataFrame({"user": model.user_ids[4], "item": model.item_ids[items]}))
         np.testing.assert_allclose(scores.clip(1, 5), model.predict(pairs), atol=1e-4)
+
+
+@every_model
+def test_no_users_get_no_lists(variant):
+    assert fitted(variant).top_items(np.zeros(0, int), 5)[0].shape == (0, 5)
+
+
+def test_the_memory_check_counts_every_axis(monkeypatch):
+    monkeypatch.setattr(memory, "total", lambda: 1_000_000)
+    create("bayes-factors", {"rank": 1, "max_iterations": 3}).fit(TRAINING)
+    with pytest.raises(PlsaError, match="lower rank"):
+        create("bayes-factors", {"rank": 1024}).fit(TRAINING)
+
+
+def test_more_users_than_a_time_key_holds_are_refused(monkeypatch):
+    monkeypatch.setattr(time_terms, "_PERIOD_BITS", 56)
+    with pytest.raises(PlsaError, match=r"up to 127 users.*time=none"):
+        create("time-factors").fit(TRAINING)
 
 
 @every_model

@@ -76,7 +76,7 @@ def test_names_stay_text_in_every_report(folder):
 
 
 def test_ids_in_splits_and_predictions_read_back_exactly(tmp_path):
-    ratings = ratings_of([(user, item, 3) for user in NAMES for item in [*NAMES, "007", 'a,"b"']])
+    ratings = ratings_of([(user, item, len(item) % 3) for user in NAMES for item in [*NAMES, "007", 'a,"b"']])
     (split,) = plsa.split(dataset=ratings, protocol="leave-one-out", out=tmp_path)
     assert set(load_ratings(split / "test.csv").user_ids) == set(NAMES)
     assert set(plsa.fit(split / "train.csv", "pop").predict(split / "train.csv").item) == set(

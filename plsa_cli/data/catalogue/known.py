@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from plsa_cli.data import eachmovie, netflix
+from plsa_cli.data.catalogue import eachmovie
+from plsa_cli.data.io import netflix
 
 _GROUPLENS = "https://files.grouplens.org/datasets/movielens"
 _CREDIT = "Credit GroupLens: Harper and Konstan, The MovieLens Datasets: History and Context (2015)."
@@ -24,8 +25,8 @@ class DataSet:
     packages: tuple[str, ...] = ()
     """What its archive or folder may be called, besides its name."""
     url: str | None = None
-    sha256: str | None = None
-    """Of the ratings file, so that a repacked copy passes."""
+    sha256: tuple[str, ...] = ()
+    """Of the ratings file, so that a repacked copy passes: the publisher's, and with other line ends."""
     archive_sha256: str | None = None
     size: int | None = None
     """Distinct pairs in a full copy, where no checksum tells."""
@@ -51,7 +52,7 @@ class DataSet:
         return file if file in (*self.members, "readme", "readme.txt", "readme.html", "license") else None
 
 
-def _large_movielens(name: str, archive_sha256: str, sha256: str | None = None) -> DataSet:
+def _large_movielens(name: str, archive_sha256: str, sha256: tuple[str, ...] = ()) -> DataSet:
     return DataSet(
         name=name,
         terms=_NON_COMMERCIAL if name == "ml-latest-small" else _RESEARCH,
@@ -73,7 +74,7 @@ _SETS = [
         titles="u.item",
         members=tuple(f"u{fold}.{part}" for fold in "12345ab" for part in ("base", "test")),
         url=f"{_GROUPLENS}/ml-100k.zip",
-        sha256="06416e597f82b7342361e41163890c81036900f418ad91315590814211dca490",
+        sha256=("06416e597f82b7342361e41163890c81036900f418ad91315590814211dca490",),
     ),
     DataSet(
         name="ml-1m",
@@ -83,7 +84,7 @@ _SETS = [
         titles="movies.dat",
         packages=("movielens",),
         url=f"{_GROUPLENS}/ml-1m.zip",
-        sha256="506d64ca44484487c11dc2d9a28de5c54948213e6b96285e298afe28d6ea4e0f",
+        sha256=("506d64ca44484487c11dc2d9a28de5c54948213e6b96285e298afe28d6ea4e0f",),
     ),
     DataSet(
         name="ml-10m",
@@ -101,7 +102,10 @@ _SETS = [
     _large_movielens(
         "ml-latest-small",
         "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436",
-        sha256="80da8b3393dae325bbba5a31f291a6ba55d8d4f4396de3c456f2c1635b1b70e8",
+        sha256=(
+            "aa289ca83157595d0df6aea1be6a4ded676ddc4385472e8313a8ed9805352646",
+            "80da8b3393dae325bbba5a31f291a6ba55d8d4f4396de3c456f2c1635b1b70e8",
+        ),
     ),
     DataSet(
         name="movietweetings",
@@ -110,7 +114,7 @@ _SETS = [
         ratings=("ratings.dat",),
         titles="movies.dat",
         packages=("movietweetings-100k",),
-        sha256="c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6",
+        sha256=("c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6",),
     ),
     DataSet(
         name="eachmovie",
@@ -127,7 +131,7 @@ _SETS = [
         ratings=netflix.RATINGS_FILES,
         titles="movie_titles.csv",
         members=("probe.txt", "qualifying.txt"),
-        packages=("nf_prize_dataset", "netflix-prize-data"),
+        packages=("nf_prize_dataset", "download", "netflix-prize-data"),
         size=100_480_507,
     ),
 ]

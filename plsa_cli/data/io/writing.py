@@ -7,7 +7,7 @@ from typing import BinaryIO
 import duckdb
 import pandas as pd
 
-from plsa_cli.data.database import identifier, literal, number_as_text, reason, workspace
+from plsa_cli.data.io.database import identifier, literal, number_as_text, reason, workspace
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import replacing
 

@@ -3,27 +3,40 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
 import pandas as pd
 
 from plsa_cli.arrays import Array
-from plsa_cli.data.times import since_1970
 
 ID_ROLES = ("user", "item")
 SAMPLE_ROWS = 200
 _VECTORS_A_BATCH = 128  # Of 2,048 rows each.
 
 
-@dataclass(frozen=True)
-class Cells:
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    """What is known of a table before it is opened."""
+
+    width: int = 3
+    """The fewest columns that will do."""
+    names: tuple[str, ...] = ()
+    """Names in its header that are not the usual ones."""
+    encoding: str | None = None
+    matrix: bool = False
+    """A matrix may be of any width, and its first row is not taken off as a header."""
+
+
+class Cells(NamedTuple):
     """Part of a column: plain numbers as numbers, and anything else as text."""
 
     numbers: Array
     text_rows: Array
     texts: Array
+    are_seconds: bool = False
+    """Whether the numbers come from datetimes, so that their unit is known."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +60,21 @@ class Table(ABC):
     header: list[str] | None
     width: int
     sample: list[list[str]]
-    """The first rows, for a table without a header."""
+    """The first rows, as text."""
     decimal_commas: bool = False
+    encoding: str = "UTF-8"
 
     def sample_of(self, column: int) -> list[str]:
         return [row[column] for row in self.sample if column < len(row) and row[column]]
 
     def label(self, column: int) -> str:
-        return f"column '{self.header[column]}'" if self.header else f"column {column + 1}"
+        name = self.header and self.header[column]
+        return f"column '{name}'" if name else f"column {column + 1}"
+
+    def roles_in_words(self, columns: dict[str, int]) -> str:
+        return ", ".join(f"{role} = {self.label(column)}" for role, column in columns.items()).replace(
+            "column '", "'"
+        )
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"
@@ -62,6 +82,10 @@ class Table(ABC):
     @abstractmethod
     def scan(self, columns: dict[str, int]) -> Scan:
         """Read the columns that have a role."""
+
+    @abstractmethod
+    def grid(self) -> Array:
+        """Every cell below the header, as objects."""
 
 
 @dataclass(kw_only=True)
@@ -71,6 +95,9 @@ class SqlTable(Table):
     database: duckdb.DuckDBPyConnection
     relation: str
     """SQL for the rows, as text columns c0, c1 and so on."""
+
+    def grid(self) -> Array:
+        return self.database.sql(f"FROM {self.relation}").df().to_numpy(object)
 
     def scan(self, columns: dict[str, int]) -> Scan:
         ids = {role: f"coalesce(c{column}, '')" for role, column in columns.items() if role in ID_ROLES}
@@ -107,61 +134,14 @@ class SqlTable(Table):
             yield Batch(
                 {role: frame[role].to_numpy() for role in roles if role in ID_ROLES},
                 {
-                    role: _cells(frame[f"{role}_number"].to_numpy(), frame[f"{role}_text"])
+                    role: cells_of(frame[f"{role}_number"].to_numpy(), frame[f"{role}_text"])
                     for role in roles
                     if role not in ID_ROLES
                 },
             )
 
 
-def _cells(numbers: Array, column: pd.Series) -> Cells:
+def cells_of(numbers: Array, column: pd.Series) -> Cells:
     rows = np.flatnonzero(np.isnan(numbers))
     texts = column.iloc[rows]
     return Cells(numbers, rows[texts.notna()], texts.dropna().astype(str).to_numpy(object))
-
-
-def as_text(value: object) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return "" if pd.isna(value) is True else str(value)
-
-
-@dataclass(kw_only=True)
-class FrameTable(Table):
-    frame: pd.DataFrame
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> "FrameTable":
-        if any(frame.index.names):
-            frame = frame.reset_index(allow_duplicates=True)
-        nameless = list(frame.columns) == list(range(frame.shape[1]))
-        rows = frame.head(SAMPLE_ROWS if nameless else 0).itertuples(index=False)
-        return cls(
-            name="the data frame",
-            header=None if nameless else [str(name) for name in frame.columns],
-            width=frame.shape[1],
-            sample=[[as_text(cell) for cell in row] for row in rows],
-            frame=frame,
-        )
-
-    def scan(self, columns: dict[str, int]) -> Scan:
-        ids, batch = {}, Batch({}, {})
-        for role, position in columns.items():
-            column = self.frame.iloc[:, position]
-            if role in ID_ROLES:
-                batch.codes[role], distinct = _factorize(column)
-                ids[role] = [*map(as_text, distinct), ""]  # A missing id has the code -1.
-            elif role == "time" and column.dtype.kind == "M":
-                batch.cells[role] = _cells(since_1970(column), column)
-            elif column.dtype.kind in "biuf":
-                batch.cells[role] = _cells(column.to_numpy(float, na_value=np.nan), column)
-            else:
-                batch.cells[role] = _cells(np.full(len(column), np.nan), column)
-        return Scan(len(self.frame), ids, iter([batch]))
-
-
-def _factorize(column: pd.Series) -> tuple[Array, list]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.codes.to_numpy(), column.cat.categories.tolist()
-    codes, distinct = pd.factorize(np.asarray(column) if column.dtype == "str" else column)
-    return codes, distinct.tolist()

@@ -4,17 +4,19 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from statistics import multimode
 
 import duckdb
+import numpy as np
 
-from plsa_cli.data.columns import Columns
-from plsa_cli.data.database import Workspace, literal, reason
-from plsa_cli.data.dialect import BLANKS, Record, find_separator, records, single_blanks
-from plsa_cli.data.numbers import is_number
-from plsa_cli.data.table import SAMPLE_ROWS, Scan, SqlTable
+from plsa_cli.arrays import Array
+from plsa_cli.data.io import dialect, names
+from plsa_cli.data.io.database import Workspace, literal, reason
+from plsa_cli.data.io.dialect import Record, records
+from plsa_cli.data.io.numbers import is_number, is_value
+from plsa_cli.data.io.table import SAMPLE_ROWS, Expected, Scan, SqlTable
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
 
@@ -43,28 +45,36 @@ class TextTable(SqlTable):
         try:
             return super().scan(columns)
         except duckdb.InvalidInputException as error:
-            raise PlsaError(self._malformed(error)) from error
+            # DuckDB counts rows where people count lines, so look for the fault again.
+            for _ in self._checked_records(stray_quotes=False):
+                pass
+            raise PlsaError(f"Cannot read {self.name}: {reason(error)}. Save it again as CSV.") from error
 
-    def _malformed(self, error: Exception) -> str:
-        """DuckDB counts rows where people count lines, so look for the fault again."""
-        cell = rf' *"(?:[^"]|"")*" *|(?! *")[^{self.separator}]*'
-        well_quoted = re.compile(rf"(?:{cell})(?:[{self.separator}](?:{cell}))*")
+    def grid(self) -> Array:
+        padding = [""] * self.width
+        rows = [(record.cells + padding)[: self.width] for record in self._checked_records(stray_quotes=True)]
+        return np.array(rows, object)
+
+    def _checked_records(self, stray_quotes: bool) -> Iterator[Record]:
+        """`stray_quotes` lets those pass that swallow no line, as in a title that starts with a quotation."""
         with self.body.open(encoding="utf-8") as lines:
             read = self.first_line - 1
             for record in self._records():
                 text = "".join(islice(lines, record.last_line - read)).strip("\n")
                 read = record.last_line
-                if self.separator != "::" and not well_quoted.fullmatch(text):
-                    return (
+                harmless = '"' not in text or (stray_quotes and record.line == record.last_line)
+                if not (harmless or dialect.is_well_quoted(text, self.separator)):
+                    raise PlsaError(
                         f"{self.where(record.line)}: a quoted cell does not end with its quote. "
                         "Put quotes around the whole cell, and double any inside it."
                     )
                 if any(record.cells[self.width :]):
-                    return (
+                    raise PlsaError(
                         f"{self.where(record.line)}: {len(record.cells)} cells, where the table has "
-                        f"{self.width} columns. Put quotes around any cell that holds '{self.separator}'."
+                        f"{self.width} columns. Put quotes around any cell that holds '{self.separator}', "
+                        "or give every column a name."
                     )
-        return f"Cannot read {self.name}: {reason(error)}. Save it again as CSV."
+                yield record
 
 
 def copy_rows(
@@ -111,37 +121,40 @@ def copy_rows(
     )
 
 
-def first_lines(text: str) -> list[str]:
-    return text[:_SAMPLE_CHARACTERS].split("\n")[:SAMPLE_ROWS]
-
-
 def _usual_width(rows: list[Record]) -> int:
     return max(multimode(len(row.cells) for row in rows if row.filled > 1), default=1)
 
 
-def _has_number(cells: list[str]) -> bool:
-    return any(map(is_number, cells))
+def _has_value(cells: list[str]) -> bool:
+    return any(map(is_value, cells))
 
 
 def _has_numeric_column(rows: list[Record]) -> bool:
     columns = zip(*(row.cells for row in rows if row.filled > 1), strict=False)
-    return any(_has_number(list(cells)) and all(map(is_number, filter(None, cells))) for cells in columns)
+    return any(_has_value(list(cells)) and all(map(is_value, filter(None, cells))) for cells in columns)
 
 
-def _split_header(rows: list[Record], columns: Columns) -> tuple[Record | None, list[Record]]:
+def _numbers_its_columns(cells: list[str]) -> bool:
+    """As in `user,1,2,3`, or the `,0,1,2` that pandas writes."""
+    corner, *others = cells
+    counts_columns = len(set(others)) == len(others) > 1 and all(map(is_number, others))
+    return counts_columns and names.heads_ids(corner)
+
+
+def _split_header(rows: list[Record], expected: Expected) -> tuple[Record | None, list[Record]]:
     """The header, if any, and the rows from where the table starts. Titles and notes may come before."""
     enough = min(_usual_width(rows), 3)
-    numeric = _has_number(rows[-1].cells)
+    numeric = _has_value(rows[-1].cells)
 
     def is_data(row: Record) -> bool:
         is_note = re.match(r"[#%]+( |$)", row.cells[0])
-        return row.filled >= enough and not is_note and (_has_number(row.cells) or not numeric)
+        return row.filled >= enough and not is_note and (_has_value(row.cells) or not numeric)
 
     for index, row in enumerate(rows):
         # Two columns of text have no number to tell them from their header by.
-        if columns.is_header(row.cells, 1 if enough == row.filled == 2 else 2) and not _has_number(
-            row.cells[:3]
-        ):
+        least = 1 if enough == row.filled == 2 else 2
+        has_names = names.count_known(row.cells, expected.names) >= least and not _has_value(row.cells[:3])
+        if has_names or _numbers_its_columns(row.cells):
             return row, rows[index + 1 :]
         if is_data(row):
             break
@@ -149,30 +162,47 @@ def _split_header(rows: list[Record], columns: Columns) -> tuple[Record | None, 
         is_data(row) or (row.filled > 1 and not row.cells[0].startswith(("#", "%"))) for row in rows
     ]
     first, *others = rows[could_start.index(True) :] if any(could_start) else rows
-    if first.filled >= enough and not _has_number(first.cells) and _has_numeric_column(others):
+    if first.filled >= enough and not _has_value(first.cells) and _has_numeric_column(others):
         return first, others
     return None, [first, *others]
 
 
-def open_delimited(blocks: Iterator[str], name: str, columns: Columns, space: Workspace) -> TextTable:
+def _from_first_row_of_matrix(rows: list[Record]) -> list[Record]:
+    return list(dropwhile(lambda row: row.filled == 1 and row.cells[0] and not is_value(row.cells[0]), rows))
+
+
+def open_delimited(
+    blocks: Iterator[str], name: str, expected: Expected, space: Workspace, separator: str | None = None
+) -> TextTable:
     start = next(blocks, "")
-    separator = find_separator(first_lines(start), space)
-    if separator == BLANKS:
-        start, blocks = single_blanks(start), map(single_blanks, blocks)
+    if separator is None:
+        lines = start[:_SAMPLE_CHARACTERS].split("\n")[:SAMPLE_ROWS]
+        separator = dialect.find_separator(lines, expected.width, space)
+    blocks = (dialect.doubled_quotes(block, separator) for block in chain([start], blocks))
+    if separator == dialect.BLANKS:
+        blocks = map(dialect.single_blanks, blocks)
+    start = next(blocks)
     sample = records(io.StringIO(start[: start.find("\n", _SAMPLE_CHARACTERS) + 1 or None]), separator, name)
     head = list(islice((row for row in sample if row.filled), SAMPLE_ROWS))
     if not head:
         raise PlsaError(f"{name} is empty. Give a file with a row for each rating.")
-    header, rows = _split_header(head, columns)
+    header, rows = _split_header(head, expected)
+    if expected.matrix and not (header and names.is_header_of_rows(header.cells)):
+        header, rows = None, _from_first_row_of_matrix(head)
     if not rows:
         raise PlsaError(f"{name} has a header and no rows. Give a file with a row for each rating.")
     if (top := header or rows[0]) is not head[0]:
         log.info(f"{name}: the table starts on line {top.line}; skipped the text above it.")
-    if header and not columns.is_header(header.cells):
-        log.warning(f"{name}: took line {header.line} as a header.")
+    if header and not names.count_known(header.cells, expected.names):
+        log.info(f"{name}: took line {header.line} as a header.")
     width = len(header.cells) if header else _usual_width(rows)
-    if width > _MOST_COLUMNS:
-        raise PlsaError(f"{name} has {width:,} columns. Give a row for each rating: user,item,rating.")
+    if expected.matrix and not header:
+        width = max(len(row.cells) for row in rows)
+    elif width > _MOST_COLUMNS:
+        raise PlsaError(
+            f"{name} has {width:,} columns. If it has a row per user and a column per item, give "
+            "--layout matrix. Otherwise give a row per rating: user,item,rating."
+        )
     return copy_rows(
         chain([start.split("\n", rows[0].line - 1)[-1]], blocks),
         space,

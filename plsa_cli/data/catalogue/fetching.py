@@ -14,13 +14,13 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from plsa_cli.data.database import reason
-from plsa_cli.data.streams import open_bytes
+from plsa_cli.data.io.database import reason
+from plsa_cli.data.io.netflix import INNER_ARCHIVE
+from plsa_cli.data.io.streams import open_bytes
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
 
 _TIMEOUT_SECONDS = 30
-_INNER_ARCHIVE = "training_set.tar"  # The Netflix Prize's archive holds another.
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
 
 Member = tuple[str, Callable[[], IO[bytes] | None]]
@@ -50,7 +50,7 @@ def fetch(url: str, target: Path) -> None:
 
 def _tar_members(archive: tarfile.TarFile) -> Iterator[Member]:
     for member in archive:
-        if member.isfile() and PurePosixPath(member.name).name == _INNER_ARCHIVE:
+        if member.isfile() and PurePosixPath(member.name).name == INNER_ARCHIVE:
             with tarfile.open(fileobj=archive.extractfile(member), mode="r|") as inner:
                 yield from _tar_members(inner)
         elif member.isfile():
@@ -60,7 +60,9 @@ def _tar_members(archive: tarfile.TarFile) -> Iterator[Member]:
 def _members(source: Path) -> Iterator[Member]:
     if source.is_dir():
         for path in [*source.glob("*"), *source.glob("training_set/**/*")]:
-            if path.is_file():
+            if path.name == INNER_ARCHIVE:
+                yield from _members(path)
+            elif path.is_file():
                 yield path.name, partial(io.FileIO, path)
     elif source.suffix.lower() == ".zip" or zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:

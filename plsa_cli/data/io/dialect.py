@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from plsa_cli.data.database import Workspace, literal
+from plsa_cli.data.io.database import Workspace, literal
+from plsa_cli.data.io.numbers import is_number
 from plsa_cli.errors import PlsaError
 
 BLANKS = " "
@@ -28,13 +29,13 @@ class Record:
         return sum(map(bool, self.cells))
 
 
-def find_separator(lines: list[str], space: Workspace) -> str:
-    """The separator of a file that starts with these lines."""
+def find_separator(lines: list[str], width: int, space: Workspace) -> str:
+    """The separator of a file that starts with these lines, and has at least so many columns."""
     unquoted = _QUOTED.sub("x", "\n".join(lines)).replace('"', "x")
     lines = [line for line in _DECIMAL_COMMA.sub(r"\1.", unquoted).split("\n") if line.strip()]
     rows = lines[len(lines) // 2 :]  # Titles and notes come first.
     usual = [mark for mark in _SEPARATORS if rows and 2 * sum(mark in row for row in rows) >= len(rows)]
-    if not usual:
+    if not usual or (usual == ["\t"] and _has_blanks_among_tabs(lines, width)):
         return BLANKS
     if (plain := _PLAIN_LINE.fullmatch(lines[0])) and plain[1] in usual:
         return plain[1]
@@ -44,6 +45,15 @@ def find_separator(lines: list[str], space: Workspace) -> str:
         return best[0]
     sniffed = _sniff(rows, space)
     return sniffed if sniffed in best else best[0]
+
+
+def _has_blanks_among_tabs(lines: list[str], width: int) -> bool:
+    """Whether the rows have equally many words, and tabs alone would cut them otherwise or too little."""
+    first_row = next((at for at, line in enumerate(lines) if any(map(is_number, line.split()))), 0)
+    rows = lines[first_row:] if len(lines) < 10 else lines[5:]
+    words = {len(row.split()) for row in rows}
+    cells = {sum(bool(cell.strip()) for cell in row.split("\t")) for row in rows}
+    return len(words) == 1 and cells != words and (len(cells) > 1 or max(cells) < width)
 
 
 def _lines_that_agree(lines: list[str], separator: str) -> int:
@@ -64,6 +74,24 @@ def single_blanks(text: str) -> str:
     """The same lines, with one blank between cells and none around them."""
     cells = _WORD.findall if '"' in text else str.split
     return "\n".join([" ".join(cells(line)) for line in text.split("\n")])
+
+
+def is_well_quoted(row: str, separator: str, inside: str = '[^"]|""') -> bool:
+    """Whether each cell that starts with a quote also ends with it."""
+    cell = rf' *"(?:{inside})*" *|(?! *")[^{separator}]*'
+    return separator == "::" or re.fullmatch(rf"(?:{cell})(?:[{separator}](?:{cell}))*", row) is not None
+
+
+def doubled_quotes(text: str, separator: str) -> str:
+    """The same lines, with `""` in those that make sense only if a backslash escapes a quote."""
+    if "\\" not in text:
+        return text
+    lines = text.split("\n")
+    for at, line in enumerate(lines):
+        if '\\"' in line and not is_well_quoted(line, separator):
+            escaped = is_well_quoted(line, separator, inside=r'[^"\\]|\\.')
+            lines[at] = line.replace('\\"', '""') if escaped else line
+    return "\n".join(lines)
 
 
 def records(lines: Iterable[str], separator: str, name: str, first_line: int = 1) -> Iterator[Record]:

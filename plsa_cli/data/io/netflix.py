@@ -1,17 +1,19 @@
 """The Netflix Prize's layout: a line `movie:`, and then a line for each of its users."""
 
 import re
+import shutil
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from plsa_cli.data.database import Workspace
-from plsa_cli.data.delimited import TextTable, copy_rows
-from plsa_cli.data.streams import text_blocks
+from plsa_cli.data.io.database import Workspace
+from plsa_cli.data.io.delimited import TextTable, copy_rows
+from plsa_cli.data.io.streams import lines_of
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import track
 
 RATINGS_FILES = ("combined_data_*.txt", "mv_*.txt")
+INNER_ARCHIVE = "training_set.tar"
 _START = re.compile(r"\s*\d+: *\n(?:\s*\d+: *\n)*\s*(\d+(?:,.*)?)\n")
 _MOVIE = re.compile(r"\n(\d+): *$", re.MULTILINE)
 _HEADERS = [["item", "user"], ["item", "user", "date"], ["item", "user", "rating", "date"]]
@@ -21,12 +23,16 @@ def is_netflix(start: str) -> bool:
     return _START.match(start) is not None
 
 
-def ratings_files(folder: Path) -> list[Path]:
+def netflix_files(folder: Path, space: Workspace) -> list[Path]:
+    """The ratings files of a copy, if the folder is one."""
     for place in (folder, folder / "training_set", folder / "training_set" / "training_set"):
         for pattern in RATINGS_FILES:
             if files := sorted(place.glob(pattern)):
                 return files
-    raise PlsaError(f"{folder} is a folder, and holds no Netflix Prize files. Name the ratings file itself.")
+    if not (folder / INNER_ARCHIVE).is_file():
+        return []
+    shutil.unpack_archive(folder / INNER_ARCHIVE, space.folder / "training_set", filter="data")
+    return netflix_files(space.folder, space)
 
 
 def _with_movies(blocks: Iterable[str], name: str) -> Iterator[str]:
@@ -82,6 +88,6 @@ def open_netflix(
     )
 
 
-def open_netflix_folder(folder: Path, space: Workspace) -> TextTable:
-    files = ((str(path), text_blocks(path)) for path in track(ratings_files(folder), "Reading"))
-    return open_netflix(files, str(folder), "", space)
+def open_netflix_files(paths: list[Path], name: str, space: Workspace) -> TextTable:
+    files = ((str(path), lines_of(path)) for path in track(paths, "Reading"))
+    return open_netflix(files, name, "", space)

@@ -2,18 +2,16 @@
 
 import hashlib
 import os
-import tempfile
 from pathlib import Path
 
 import platformdirs
 
-from plsa_cli.data.database import reason
-from plsa_cli.data.fetching import copy_bare_file, extract, fetch, is_archive, is_url
-from plsa_cli.data.known import CATALOGUE, DataSet
+from plsa_cli.data.catalogue.fetching import copy_bare_file, extract, fetch, is_archive, is_url
+from plsa_cli.data.catalogue.known import CATALOGUE, DataSet
+from plsa_cli.data.io.database import reason
 from plsa_cli.errors import PlsaError, suggest
+from plsa_cli.files import scratch_folder
 from plsa_cli.progress import log
-
-__all__ = ["CATALOGUE", "MissingDataError", "data_folder", "download"]
 
 _ENDINGS = ("", ".zip", ".tar.gz", ".tgz", ".tar")
 
@@ -25,7 +23,7 @@ class MissingDataError(PlsaError):
 def data_folder() -> Path:
     if chosen := os.environ.get("PLSA_DATA_DIR"):
         return Path(chosen).expanduser()
-    if Path("plsa_cli/data/catalogue.py").is_file() and Path("pyproject.toml").is_file():
+    if Path("plsa_cli/data/catalogue/store.py").is_file() and Path("pyproject.toml").is_file():
         return Path("data")
     return platformdirs.user_cache_path("plsa")
 
@@ -46,6 +44,23 @@ def download(name: str, source: str | None = None) -> Path:
             "Make room, or set PLSA_DATA_DIR to another folder."
         ) from error
     return folder if data_set.in_parts else _ratings_in(folder, data_set)[0]
+
+
+def beside(ratings: Path, file: str) -> Path:
+    return (ratings if ratings.is_dir() else ratings.parent) / file
+
+
+def file_of(data_set: DataSet, member: str) -> Path:
+    """One of its official folds and the like; with no member, its ratings."""
+    if member and member not in data_set.members:
+        raise PlsaError(f"{data_set.name} has no member '{member}'. {suggest(member, data_set.members)}")
+    path = download(data_set.name)
+    if member and not (path := beside(path, member)).exists():
+        raise MissingDataError(
+            f"This copy of {data_set.name} lacks {member}. "
+            f"Run `plsa download --dataset {data_set.name} --from PATH` with the whole archive."
+        )
+    return path
 
 
 def _ratings_in(folder: Path, data_set: DataSet) -> list[Path]:
@@ -85,10 +100,10 @@ def _default_source(data_set: DataSet) -> str:
 
 def _install(data_set: DataSet, source: str, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
-        staged = Path(scratch, "files")
+    with scratch_folder(".download-", folder.parent) as scratch:
+        staged = scratch / "files"
         staged.mkdir()
-        copy = _local_copy(data_set, source, Path(scratch))
+        copy = _local_copy(data_set, source, scratch)
         packed = copy.is_file() and is_archive(copy)
         if packed or copy.is_dir():
             extract(copy, source, data_set.stored_name, staged)
@@ -117,15 +132,15 @@ def _verify(data_set: DataSet, source: str, staged: Path, archive: Path | None) 
     if data_set.sha256:
         checked, expected, what = staged / data_set.ratings_file, data_set.sha256, data_set.ratings_file
     elif data_set.archive_sha256 and archive:
-        checked, expected, what = archive, data_set.archive_sha256, "the archive"
+        checked, expected, what = archive, (data_set.archive_sha256,), "the archive"
     else:
         log.warning(f"No checksum is known for this copy of {data_set.name}, so it is taken as it is.")
         return
     with checked.open("rb") as file:
         found = hashlib.file_digest(file, "sha256").hexdigest()
-    if found != expected:
+    if found not in expected:
         raise PlsaError(
-            f"Bad checksum for {data_set.name} from {source}: {what} has SHA-256 {found}, not {expected}. "
+            f"Bad checksum for {data_set.name} from {source}: {what} has SHA-256 {found}, not {expected[0]}. "
             "Get a fresh copy, or give the path of its ratings file as --dataset to use it as it is."
         )
 

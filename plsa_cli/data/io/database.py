@@ -1,6 +1,6 @@
 """DuckDB as the engine that reads and writes tables, with a scratch folder to work in."""
 
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import duckdb
 
-from plsa_cli import cores
+from plsa_cli import cores, memory
+from plsa_cli.files import scratch_folder
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -17,6 +18,7 @@ def connect() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={
             "threads": cores.limit(),
+            "memory_limit": f"{memory.total()}B",  # Left to itself, it takes Slurm's "no limit" for no memory.
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
@@ -38,7 +40,7 @@ def identifier(name: str) -> str:
 def number_as_text(column: str) -> str:
     """SQL that spells a float in full, and a whole one without `.0`."""
     whole = f"{column} = trunc({column}) AND abs({column}) < 1e18"
-    return f"CASE WHEN {whole} THEN {column}::BIGINT::VARCHAR ELSE {column}::VARCHAR END"
+    return f"CASE WHEN {whole} THEN try_cast({column} AS BIGINT)::VARCHAR ELSE {column}::VARCHAR END"
 
 
 def reason(error: Exception) -> str:
@@ -52,6 +54,9 @@ class Workspace:
     folder: Path
     cleanup: ExitStack
 
+    def new_file(self) -> Path:
+        return self.folder / uuid.uuid4().hex
+
     @cached_property
     def database(self) -> duckdb.DuckDBPyConnection:
         return self.cleanup.enter_context(connect())
@@ -59,5 +64,5 @@ class Workspace:
 
 @contextmanager
 def workspace() -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="plsa-") as folder, ExitStack() as cleanup:
-        yield Workspace(Path(folder), cleanup)
+    with scratch_folder() as folder, ExitStack() as cleanup:
+        yield Workspace(folder, cleanup)

@@ -1,0 +1,1 @@
+"""The data sets that have a name: what is known about each, and how a copy gets here."""

@@ -1,0 +1,60 @@
+"""Ids are text. This is their order, and how one is found under another program's spelling."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plsa_cli.arrays import Array
+
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+|[0-9]\.[0-9]+[eE]\+[0-9]{2}")
+
+
+def in_id_order(ids: Iterable[str]) -> list[str]:
+    """The distinct ids by length and then text, which puts plain numbers in their own order."""
+    return sorted(sorted(dict.fromkeys(ids)), key=len)
+
+
+def _plain_spelling(text: str) -> str:
+    """`7` for the `7.0` of an export or a full-width `７`; and accents composed, where macOS leaves them apart."""
+    if _FLOAT.fullmatch(text) and (number := Decimal(text)) == int(number):
+        return str(int(number))
+    return unicodedata.normalize("NFKC" if text.isdecimal() else "NFC", text)
+
+
+def _may_be_respelt(ids: Iterable[str]) -> bool:
+    text = "".join(ids)
+    return "." in text or not unicodedata.is_normalized("NFKC", text)
+
+
+def in_one_spelling(ids: list[str]) -> list[str]:
+    """The ids as written, unless some appear in two spellings. Beside `1.5`, `1.0` is a name and no export."""
+    if not _may_be_respelt(ids):
+        return ids
+    plain = list(map(_plain_spelling, ids))
+    return ids if len(set(plain)) == len(set(ids)) or any(map(_FLOAT.fullmatch, plain)) else plain
+
+
+def positions(ids: Array, known: Array) -> Array:
+    """The place of each id in `known`, as written or else in its plain spelling; len(known) if it has none."""
+    found = pd.Index(known, dtype=object).get_indexer(pd.Index(ids, dtype=object))
+    absent = np.flatnonzero(found < 0)
+    found[absent] = len(known)
+    if len(absent) and (_may_be_respelt(ids[absent]) or _may_be_respelt(known)):
+        places = {_plain_spelling(text): place for place, text in enumerate(known)}
+        found[absent] = [places.get(_plain_spelling(text), len(known)) for text in ids[absent]]
+    return found.astype(np.int32)
+
+
+def extended(known: Array, ids: Array) -> Array:
+    """`known`, followed by those of `ids` that it lacks."""
+    return np.append(known, ids[positions(ids, known) == len(known)])
+
+
+def labelled(indices: Array, distinct_labels: Any) -> "pd.Categorical[Any]":
+    categories = pd.Index(distinct_labels, dtype=object)
+    return pd.Categorical.from_codes(indices, dtype=pd.CategoricalDtype(categories))

@@ -1,0 +1,1 @@
+"""From a table's cells to checked ratings. Where two readings are plausible, it asks."""

@@ -1,0 +1,196 @@
+"""Which column holds what: by `--columns`, by the usual names, or by position."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plsa_cli.data.io import names
+from plsa_cli.data.io.numbers import BadCellError, is_number
+from plsa_cli.data.io.table import ID_ROLES, Table
+from plsa_cli.data.ratings import DAY
+from plsa_cli.data.reading import times
+from plsa_cli.data.reading.matrix import refuse_matrix
+from plsa_cli.data.reading.options import Columns
+from plsa_cli.errors import PlsaError, suggest
+from plsa_cli.progress import log
+
+Found = dict[str, int]
+"""The column of each role. Beside a column of dates, `clock` is one of times of day."""
+
+
+def are_guessed(columns: Columns, table: Table) -> bool:
+    return table.header is None and not columns.positions
+
+
+def locate(table: Table, columns: Columns, needed: Sequence[str], optional: Sequence[str]) -> Found:
+    roles = [role for role in (*needed, *optional) if not (role == "time" and columns.timeless)]
+    found = columns.positions | {role: _column_called(name, table) for role, name in columns.names.items()}
+    if are_guessed(columns, table):
+        found = _by_position(table, needed)
+    elif table.header and not columns.positions:
+        for role in sorted(set(roles) - set(found), key=["user", "item", "rating", "time"].index):
+            found |= (
+                _time_by_name(table, columns, found)
+                if role == "time"
+                else _by_name(role, table, columns, found)
+            )
+    for role in needed:
+        if found.get(role, table.width) >= table.width:
+            raise _no_column(role, table, columns, found)
+    found = {role: found[role] for role in (*roles, "clock") if role in found}
+    for role in (role for role, column in found.items() if column >= table.width):
+        raise _no_column(role, table, columns, found)
+    if len(set(found.values())) < len(found):
+        raise PlsaError(f"--columns gives one column of {table.name} two roles. Give each its own.")
+    return found
+
+
+def _flag(role: str, column: int, table: Table, columns: Columns) -> str:
+    """A name that the flag cannot hold, or that appears twice, is given as the column's number."""
+    header = table.header or []
+    is_usable = header[column] and "," not in header[column] and header.count(header[column]) == 1
+    return columns.flag_with(f"{role}={header[column] if is_usable else column + 1}")
+
+
+def _no_column(role: str, table: Table, columns: Columns, found: Found) -> PlsaError:
+    if not table.header:
+        return PlsaError(f"{table.name} has no {role} column: it has {table.width}, and no header. Add it.")
+    if not names.is_header_of_rows(table.header):
+        refuse_matrix(table)
+    problem = f"{table.name} has no {role} column (its columns: {', '.join(map(repr, table.header[:20]))})."
+    with_a_role = {
+        column
+        for other in ("user", "item", "rating", "prediction", "time")
+        for column in names.named(other, table.header)
+    }
+    free = [column for column in range(table.width) if column not in {*found.values(), *with_a_role}]
+    if not free:
+        return PlsaError(f"{problem} Add one.")
+    if len(free) > 1 or columns.positions:
+        return PlsaError(f"{problem} Name it with {columns.flag_with(f'{role}=NAME')}.")
+    return PlsaError(
+        f"{problem} If {table.label(free[0])} is the {role}, give {_flag(role, free[0], table, columns)}."
+    )
+
+
+def _column_called(name: str, table: Table) -> int:
+    if table.header is None:
+        raise PlsaError(
+            f"{table.name} has no header with a column '{name}'. "
+            "Give the roles in order, as in --columns user,item,rating."
+        )
+    for spell in (str, str.casefold):
+        if spell(name) in (header := [spell(cell) for cell in table.header]):
+            return header.index(spell(name))
+    if name.isdecimal() and 1 <= int(name) <= table.width:
+        return int(name) - 1
+    raise PlsaError(f"{table.name} has no column '{name}'. {suggest(name, table.header)}")
+
+
+def _free_header(table: Table, found: Found) -> list[str]:
+    return ["" if column in found.values() else name for column, name in enumerate(table.header or [])]
+
+
+def _one_of(role: str, rivals: list[int], table: Table, columns: Columns) -> Found:
+    if len(rivals) > 1:
+        choices = (f"{table.label(column)} ({_flag(role, column, table, columns)})" for column in rivals[:5])
+        raise PlsaError(f"{table.name}: the {role} could be {' or '.join(choices)}. Say which.")
+    return {role: rivals[0]} if rivals else {}
+
+
+def _by_name(role: str, table: Table, columns: Columns, found: Found) -> Found:
+    header = _free_header(table, found)
+    rivals = names.named(role, header)
+    others = [column for column in range(len(header)) if column not in rivals]
+    if role == "rating" and rivals:
+        rivals += [column for column in others if names.may_be_rating(header[column])]
+    if role == "item" and rivals and names.is_description(header[rivals[0]]):
+        # A first column `id` numbers the rows.
+        ids = [at for at in others if names.is_id(header[at]) and (at, names.plain(header[at])) != (0, "id")]
+        rivals = ids + rivals
+    return _one_of(role, rivals, table, columns)
+
+
+def _sample_moments(table: Table, column: int, columns: Columns) -> np.ndarray | None:
+    """The first rows' times, if they are dates or numbers whose size tells their unit."""
+    cells = [row[column] if column < len(row) else "" for row in table.sample]
+    numbers = times.numbers_among(cells)
+    if np.isfinite(numbers).any():
+        unit = times.unit_of(numbers)
+        return times.in_seconds(numbers, unit) if unit else None
+    try:
+        return times.DateReader(columns.dates)(cells)
+    except BadCellError:  # Reading the whole column will settle these dates, or name the fault.
+        return np.full(len(cells), np.nan) if any(map(times.looks_like_time, cells)) else None
+
+
+def _holds_clocks(cells: list[str]) -> bool:
+    if all(map(is_number, cells)):
+        numbers = times.numbers_among(cells)
+        has_hours = 6 in map(len, cells)
+        return has_hours and bool(np.isfinite(times.clock_seconds(numbers)).all())
+    try:
+        return bool(np.isfinite(times.read_clocks(cells)).any())
+    except BadCellError:
+        return False
+
+
+def _time_by_name(table: Table, columns: Columns, found: Found) -> Found:
+    """Of several: a date with its time of day, or the first of those that agree."""
+    header = _free_header(table, found)
+    rivals = names.named("time", header)
+    if len(rivals) < 2:
+        return _one_of("time", rivals, table, columns)
+    if len(rivals) == 2:
+        day, clock = sorted(rivals, key=lambda column: names.plain(header[column]) != "date")
+        if names.plain(header[day]) == "date" and _holds_clocks(table.sample_of(clock)):
+            return {"time": day, "clock": clock}
+    read = {column: _sample_moments(table, column, columns) for column in rivals}
+    moments = {column: seconds for column, seconds in read.items() if seconds is not None}
+    if not moments:
+        return {"time": rivals[0]}
+    best = next(iter(moments))
+    differing = [column for column in moments if (np.abs(moments[column] - moments[best]) > 2 * DAY).any()]
+    return _one_of("time", [best, *differing], table, columns)
+
+
+def _by_position(table: Table, needed: Sequence[str]) -> Found:
+    def holds_times(column: int) -> bool:
+        cells = table.sample_of(column)
+        return 2 * sum(map(times.looks_like_time, cells)) > len(cells)
+
+    if table.width > 3:
+        _refuse_other_shapes(table)
+    if "user" not in needed and (table.width == 2 or holds_times(2)):
+        roles = ["item", "rating", "time"]
+    elif "rating" not in needed and holds_times(2):
+        roles = [*ID_ROLES, "time"]
+    else:
+        roles = [*ID_ROLES, "rating"]
+        if holds_times(3) or all(map(is_number, table.sample_of(3))):
+            roles.append("time")
+    if table.width > len(roles):
+        log.warning(f"{table.name}: read the columns as {','.join(roles)} and ignored the rest.")
+    found = {role: column for column, role in enumerate(roles[: table.width])}
+    if "time" in found and ":" not in "".join(table.sample_of(found["time"])):
+        clocks = table.sample_of(found["time"] + 1)
+        if ":" in "".join(clocks) and _holds_clocks(clocks):  # Blanks have cut a date from its time of day.
+            found["clock"] = found["time"] + 1
+    return found
+
+
+def _refuse_other_shapes(table: Table) -> None:
+    """Tables with no header whose first columns are not user, item and rating."""
+    if {"5"} <= set(table.sample_of(3)) <= {"0", "5"}:
+        raise PlsaError(
+            f"{table.name}: column 4 looks like the halves of ratings with a decimal comma. Save the file with "
+            "semicolons, or give --columns user,item,rating if column 3 holds the whole rating."
+        )
+    refuse_matrix(table)
+    first_cells = table.sample_of(0)
+    numbers_the_rows = len(first_cells) > 9 and (np.diff(times.numbers_among(first_cells)) == 1).all()
+    if numbers_the_rows and not any(map(times.looks_like_time, table.sample_of(3))):
+        raise PlsaError(
+            f"{table.name}: column 1 counts up, and there is no header. Give --columns=-,user,item,rating if it "
+            "numbers the rows, or --columns user,item,rating if it is the user."
+        )
