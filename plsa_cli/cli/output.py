@@ -14,18 +14,21 @@ from plsa_cli.progress import printable
 if TYPE_CHECKING:
     import pandas as pd
 
+_OTHER_COLUMNS = {"score", "title", "deviation", "neighbours"}
+
 
 def print_json(values: dict[str, Any]) -> None:
     click.echo(json.dumps(values, indent=2, allow_nan=False))
 
 
-def _check_csv_target(out: Path, header: str) -> None:
+def _check_csv_target(out: Path, start: list[str]) -> None:
     """Only an earlier output of the same kind is written over, never ratings or a model."""
     if out.suffix.lower() in (".gz", ".parquet", ".xlsx", ".plsa"):
         raise PlsaError(f"--out {out}: the output is plain CSV. Give it a name that ends in .csv.")
     if out.is_file() and out.stat().st_size:
         with out.open("rb") as file:
-            if file.read(len(header)) != header.encode():
+            header = file.readline(1000).decode(errors="replace").strip().split(",")
+            if header[:3] != start or not set(header[3:]) <= _OTHER_COLUMNS:
                 raise PlsaError(f"{out} exists and holds something else. Choose another --out.")
 
 
@@ -38,7 +41,7 @@ def print_rows(
 
     if out:
         check_not_input(out, inputs)
-        _check_csv_target(out, ",".join(frame.columns[:3]))
+        _check_csv_target(out, list(frame.columns[:3]))
     if as_json:
         click.echo(json.dumps({key: frame.to_dict("records")}))
     if "score" in frame:

@@ -45,6 +45,8 @@ def load_ratings(
     `items` holds titles, and `default_user` owns the ratings of a table with no user column.
     A repeated pair keeps its latest rating before `cutoff`, if it has one.
     """
+    if _is_part_of_split(source) and not options.get("columns"):
+        options["columns"] = "unit=seconds"
     reading = Reading.of(options)
     columns = reading.roles
     if isinstance(source, Ratings):
@@ -109,6 +111,14 @@ def _known(source: str) -> DataSet | None:
 def _is_eachmovie_file(source: Source) -> bool:
     """Its triples put the movie first, which nothing but their file's name gives away."""
     return isinstance(source, str | Path) and Path(source).name.lower() in _EACHMOVIE.ratings[1:]
+
+
+def _is_part_of_split(source: Source) -> bool:
+    """Version 0.1 wrote a split's times as seconds, however few."""
+    path = Path(source) if isinstance(source, str | Path) else Path()
+    return path.name in ("train.csv", "validation.csv", "test.csv") and exists(
+        path.absolute().parent.parent / "split.yaml"
+    )
 
 
 def _located(source: Source) -> Any:

@@ -100,6 +100,21 @@ CLEAR = {
         + csv(TIMELESS, header=False, sep=" "),
         TIMELESS,
     ),
+    "stray quotes between tabs": (
+        'user\titem\trating\treview\na\tA\t5\t"Great\na\tB\t3\t"So" so\nb\tA\t4\tsize 32"\n',
+        pd.DataFrame([["a", "A", 5], ["a", "B", 3], ["b", "A", 4]]),
+    ),
+    "subtotals": (
+        "ann,A,5\nann,B,2\nann,Average,3.5\nbo,A,4\nbo,Average,4\n",
+        pd.DataFrame([["ann", "A", 5], ["ann", "B", 2], ["bo", "A", 4]]),
+    ),
+    "R's row names": (csv(CLEAN.set_axis(ROW + 1), sep=" ", index=True, index_label=False), CLEAN),
+    "NumPy's header": ("# " + csv(CLEAN, sep=" "), CLEAN),
+    "a note of counts": ("% bip\n% 400 40 30\n" + csv(CLEAN, sep=" ", header=False), CLEAN),
+    "packed months": (
+        csv(CLEAN.assign(time=MOMENTS.dt.strftime("%Y%m"))),
+        CLEAN.assign(time=MOMENTS.dt.strftime("%Y-%m-01")),
+    ),
     "JSON lines": (CLEAN.to_json(orient="records", lines=True), CLEAN),
     "a JSON list": ("\ufeff" + CLEAN.assign(time=MOMENTS.astype(str)).to_json(orient="records"), CLEAN),
 }
@@ -173,6 +188,18 @@ DOUBTFUL = {
         0,
         SORTED.assign(item="m" + SORTED.item.astype(str)),
     ),
+    "a matrix with row numbers": (
+        as_matrix(TIMELESS).reset_index().to_csv(),
+        "looks like a matrix",
+        "--layout matrix",
+        SORTED,
+    ),
+    "a matrix with averages": (
+        TIMELESS.pivot_table("rating", "user", "item", margins=True).to_csv(),
+        "looks like a matrix",
+        0,
+        SORTED,
+    ),
     "a matrix with a row per item": (
         as_matrix(TIMELESS).T.to_csv(sep=";"),
         "looks like a matrix",
@@ -218,6 +245,16 @@ def test_the_advice_leads_to_the_right_result(run, case):
     assert describe(run, content, advice)["checksum"] == checksum_of(expected)
 
 
+def test_a_survey_with_columns_that_are_no_items(run):
+    content = "When,Name,Age,Heat,Up\n2024-03-14,ann,34,5,3\n2024-03-15,bo,27,,2\n"
+    assert (
+        "'Age' lies off the scale"
+        in describe(run, content, "--layout matrix --columns user=Name", code=2).stderr
+    )
+    expected = pd.DataFrame([["ann", "Heat", 5], ["ann", "Up", 3], ["bo", "Up", 2]])
+    assert describe(run, content, "--layout matrix --columns=-,user,-")["checksum"] == checksum_of(expected)
+
+
 def test_a_code_may_be_declared_a_rating(run):
     content = csv(coded(CLEAN, -1, 20))
     advice = _ADVICE.findall(describe(run, content, code=2).stderr)[1]
@@ -254,12 +291,17 @@ def test_words_and_zero_may_mean_not_rated(run):
         ("1,9.78044E+12,4\n2,9.78044E+12,2\n", "", "line 1.*lost digits"),
         ("3,0,1,2\n1,2,4,4\n5,1,0,4\n", "--layout matrix", "--missing 0.*--scale 0,5"),
         (csv(CLEAN), "--encoding cyrilic", "not an encoding"),
+        ("user,A,B,B\nann,5,3,4\n", "--layout matrix", "names an item twice"),
+        ("user,item,rating,comment\nann,A,4,5\nann,B,3\n", "", "decimal comma"),
+        ("0,1,2\n5,10,5\n5,11,3\n", "", "the one that pandas writes"),
+        ("1,20,3,5,4,1000000000\n", "", "more columns than user, item and rating"),
+        ("[[1,10,5],[1,11,3]]", "", "a JSON list of lists"),
         (b"SQLite format 3\0", "", "an SQLite database"),
         (b"\x80\x04\x95", "", "a Python pickle"),
         ("<!DOCTYPE html>\n<p>1,2,3", "", "an HTML or XML page"),
         ("version https://git-lfs.github.com/spec/v1\nsize 12\n", "", "Git LFS pointer"),
     ],
-    ids=range(15),
+    ids=range(20),
 )
 def test_a_fault_is_named(run, content, flags, cause):
     assert re.search(cause, describe(run, content, flags, code=2).stderr)

@@ -53,6 +53,8 @@ def test_an_earlier_output_may_be_written_over(run, trained):
     for top in 1, 2:
         run(f"recommend m.plsa --user 7 --top {top} --out lists.csv")
     assert len(pd.read_csv("lists.csv")) == 2
+    pd.read_csv("lists.csv").assign(notes="keep").to_csv("lists.csv", index=False)
+    run("recommend m.plsa --out lists.csv", code=2)
 
 
 def test_a_header_with_one_known_name_is_not_scored_as_a_pair(run, trained):

@@ -45,7 +45,9 @@ def study(tmp_path):
 @pytest.mark.parametrize("config", ["tuned.yaml", "rerun.yaml"])
 def test_a_config_gives_the_results_beside_it(study, config):
     stored = json.loads((study / "tuned/results.json").read_text())
-    again = plsa.evaluate(study / "tuned" / config, out=study / "tuned" if config == "tuned.yaml" else None).to_dict()
+    again = plsa.evaluate(
+        study / "tuned" / config, out=study / "tuned" if config == "tuned.yaml" else None
+    ).to_dict()
     assert again["data"]["checksum"] == stored["data"]["checksum"]
     for ours, theirs in zip(again["results"], stored["results"], strict=True):
         assert ours.keys() >= theirs.keys()

@@ -138,7 +138,7 @@ def _numbers_its_columns(cells: list[str]) -> bool:
     """As in `user,1,2,3`, or the `,0,1,2` that pandas writes."""
     corner, *others = cells
     counts_columns = len(set(others)) == len(others) > 1 and all(map(is_number, others))
-    return counts_columns and names.heads_ids(corner)
+    return counts_columns and corner not in ("#", "%") and names.heads_ids(corner)
 
 
 def _split_header(rows: list[Record], expected: Expected) -> tuple[Record | None, list[Record]]:
@@ -167,6 +167,16 @@ def _split_header(rows: list[Record], expected: Expected) -> tuple[Record | None
     return None, [first, *others]
 
 
+def _has_row_names(header: Record, rows: list[Record]) -> bool:
+    """R numbers the rows, in a column with no heading."""
+    numbered = [row.cells[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
+    return (
+        numbered
+        and len(rows) > 2
+        and all(len(row.cells) == row.filled == len(header.cells) + 1 for row in rows)
+    )
+
+
 def _from_first_row_of_matrix(rows: list[Record]) -> list[Record]:
     return list(dropwhile(lambda row: row.filled == 1 and row.cells[0] and not is_value(row.cells[0]), rows))
 
@@ -178,7 +188,7 @@ def open_delimited(
     if separator is None:
         lines = start[:_SAMPLE_CHARACTERS].split("\n")[:SAMPLE_ROWS]
         separator = dialect.find_separator(lines, expected.width, space)
-    blocks = (dialect.doubled_quotes(block, separator) for block in chain([start], blocks))
+    blocks = (dialect.with_standard_quotes(block, separator) for block in chain([start], blocks))
     if separator == dialect.BLANKS:
         blocks = map(dialect.single_blanks, blocks)
     start = next(blocks)
@@ -195,6 +205,10 @@ def open_delimited(
         log.info(f"{name}: the table starts on line {top.line}; skipped the text above it.")
     if header and not names.count_known(header.cells, expected.names):
         log.info(f"{name}: took line {header.line} as a header.")
+    if header and separator == dialect.BLANKS and header.cells[0] == "#":  # As NumPy writes it.
+        del header.cells[0]
+    elif header and _has_row_names(header, rows):
+        header.cells.insert(0, "")
     width = len(header.cells) if header else _usual_width(rows)
     if expected.matrix and not header:
         width = max(len(row.cells) for row in rows)

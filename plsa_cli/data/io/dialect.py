@@ -15,6 +15,7 @@ _SEPARATORS = ("::", "\t", ";", "|", ",")
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*"')
 _PLAIN_LINE = re.compile(r"\w+(::|[,;|\t])\w+(?:\1\w+)*")
 _DECIMAL_COMMA = re.compile(r"(;-?\d+),(?=\d+(?:;|$))", re.MULTILINE)
+_STRAY_QUOTE = re.compile(r'"(?<![^\t\n]")(?!(?:[^"\t\n]|"")*" *[\t\n])[^\t\n]*')
 _WORD = re.compile(r'"(?:[^"]|"")*"|\S+')
 
 
@@ -82,8 +83,12 @@ def is_well_quoted(row: str, separator: str, inside: str = '[^"]|""') -> bool:
     return separator == "::" or re.fullmatch(rf"(?:{cell})(?:[{separator}](?:{cell}))*", row) is not None
 
 
-def doubled_quotes(text: str, separator: str) -> str:
-    """The same lines, with `""` in those that make sense only if a backslash escapes a quote."""
+def with_standard_quotes(text: str, separator: str) -> str:
+    """The same lines, mended where they make sense only if a quote is plain text, or a backslash escapes it."""
+    has_strays = separator == "\t" and '"' in text and _STRAY_QUOTE.search(text)
+    if has_strays and len({line.count("\t") for line in text.split("\n") if line}) == 1:
+        # With as many tabs on every line, no cell holds a tab or a line end.
+        return _STRAY_QUOTE.sub(lambda cell: '"' + cell[0].replace('"', '""') + '"', text)
     if "\\" not in text:
         return text
     lines = text.split("\n")

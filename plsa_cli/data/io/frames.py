@@ -117,7 +117,9 @@ def _has_column_of_users(frame: pd.DataFrame) -> bool:
 
 def from_sparse(matrix: Any, name: str, first_id: int) -> FrameTable:
     """Each stored entry is a rating, by its row's number of its column's."""
-    entries = matrix.tocoo()
+    entries = matrix.tocoo(copy=True)
+    if matrix.format == "bsr":  # Its blocks are padded with zeros.
+        entries.eliminate_zeros()
     ids = {"user": entries.row + first_id, "item": entries.col + first_id}
     return FrameTable.of(pd.DataFrame(ids | {"rating": entries.data}), name)
 

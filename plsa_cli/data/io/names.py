@@ -13,6 +13,7 @@ _ITEMS = (
     "hotel restaurant show video article app course beer wine place venue"
 )
 _CODES = ["iid", "asin", "isbn", "sku"]
+_OTHER_CODES = ["parentasin", "const"]
 _RATINGS = "rating", "ratings", "stars", "score"
 _WHOSE = "", "user", "my", "your", "review", "star", "customer", "book", "movie", "item", "product"
 _PREDICTED = "prediction", "predicted", "pred", "estimate", "estimated", "est"
@@ -32,16 +33,20 @@ _USUAL: dict[str, Tiers] = {
         _ids("item"),
         _ids(_ITEMS),
         _CODES,
+        _OTHER_CODES,
         [*_ids("artist"), "title", "movietitle", "booktitle"],
     ],
     "rating": [[*_joined(_WHOSE, _RATINGS), "overall"], ["vote", "value"]],
     "prediction": [[*_joined(_PREDICTED, ["", "s", "rating", "score"]), "yhat", "ypred", "rhat"]],
-    "time": [["timestamp", "time", "datetime", "date", "ts", "unixreviewtime", "ratedat", "createdat"]],
+    "time": [
+        ["timestamp", "time", "datetime", "date", "ts", "unixreviewtime", "ratedat", "daterated", "createdat"]
+    ],
     "title": [["title"], ["name", *_joined(["item", "movie", "book", "product"], ["title", "name"])]],
 }
 _ID = re.compile(r"(^|[\W_])(?i:id)(:\w+)?$|[a-z](Id|ID)$")
 _ROW_ID = re.compile(r"(row|review|rating|order|transaction|session|event|comment)id")
 _ROW_NUMBER = re.compile(r"|index|unnamed|level0")
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count|all", re.IGNORECASE)
 _RATING_WORD = re.compile(r"rating|stars")
 _ABOUT_RATINGS = re.compile(r"av[ge]|mean|count|^n|num|total|date|time|year|id$|pred|imdb|text|old|prev")
 
@@ -66,6 +71,10 @@ def named(role: str, header: Sequence[str]) -> list[int]:
 
 def is_id(name: str) -> bool:
     return bool(_ID.search(name.strip())) and not _ROW_ID.fullmatch(plain(name))
+
+
+def is_summary(label: str) -> bool:
+    return bool(_SUMMARY.fullmatch(label.rstrip(": ")))
 
 
 def is_row_number(name: str) -> bool:
@@ -99,6 +108,6 @@ def is_description(name: str) -> bool:
     """Whether a column such as `title` or `artist` may only describe an item that another column identifies."""
     return (
         plain(name) != "item"
-        and plain(name) not in _CODES
+        and plain(name) not in _CODES + _OTHER_CODES
         and not plain(name).endswith(("id", "idx", "index"))
     )

@@ -1,14 +1,15 @@
 """The Netflix Prize's layout: a line `movie:`, and then a line for each of its users."""
 
 import re
-import shutil
+import tarfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from plsa_cli.data.io.database import Workspace
 from plsa_cli.data.io.delimited import TextTable, copy_rows
-from plsa_cli.data.io.streams import lines_of
+from plsa_cli.data.io.streams import decode, lines_of, whole_lines
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import track
 
@@ -23,16 +24,22 @@ def is_netflix(start: str) -> bool:
     return _START.match(start) is not None
 
 
-def netflix_files(folder: Path, space: Workspace) -> list[Path]:
-    """The ratings files of a copy, if the folder is one."""
+def open_netflix_folder(folder: Path, space: Workspace) -> TextTable | None:
+    """None if it is no copy."""
     for place in (folder, folder / "training_set", folder / "training_set" / "training_set"):
         for pattern in RATINGS_FILES:
-            if files := sorted(place.glob(pattern)):
-                return files
+            if paths := sorted(place.glob(pattern)):
+                files = ((str(path), lines_of(path)) for path in track(paths, "Reading"))
+                return open_netflix(files, str(folder), "", space)
     if not (folder / INNER_ARCHIVE).is_file():
-        return []
-    shutil.unpack_archive(folder / INNER_ARCHIVE, space.folder / "training_set", filter="data")
-    return netflix_files(space.folder, space)
+        return None
+    with tarfile.open(folder / INNER_ARCHIVE) as archive:
+        members = sorted(
+            {member.name: member for member in archive if fnmatch(member.name, "*mv_*.txt")}.items()
+        )
+        contents = ((name, file.read()) for name, member in members if (file := archive.extractfile(member)))
+        texts = ((name, whole_lines(decode(content, [], "utf-8", name), name)) for name, content in contents)
+        return open_netflix(texts, str(folder), "", space)
 
 
 def _with_movies(blocks: Iterable[str], name: str) -> Iterator[str]:
@@ -86,8 +93,3 @@ def open_netflix(
         first_line=1,
         where=where,
     )
-
-
-def open_netflix_files(paths: list[Path], name: str, space: Workspace) -> TextTable:
-    files = ((str(path), lines_of(path)) for path in track(paths, "Reading"))
-    return open_netflix(files, name, "", space)

@@ -45,6 +45,7 @@ _OTHER_FORMS = {
     rb"Obj\x01": "an Avro file",
     rb"%PDF-": "a PDF document",
     rb"\s*<(\?xml|!(?i:doctype)|html|table)": "an HTML or XML page",
+    rb"\s*\[\s*\[": "a JSON list of lists",
     rb"version https://git-lfs": "a Git LFS pointer to a file that was never fetched",
     rb".{4}\0\0\0\0\{": "a model file",
 }
@@ -75,8 +76,8 @@ def _open_path(path: Path, expected: Expected, space: Workspace) -> Table:
     if not path.is_dir():
         file, member = file_and_member(path)
         return _open_file(file, member, str(file), expected, space)
-    if files := netflix.netflix_files(path, space):
-        return netflix.open_netflix_files(files, str(path), space)
+    if table := netflix.open_netflix_folder(path, space):
+        return table
     parts = [part for part in sorted(path.rglob("*.parquet")) if part.is_file() and part.name[0] not in "._"]
     if not parts or (path / "_delta_log").exists():  # A Delta table keeps the parts that it has replaced.
         raise PlsaError(f"{path} is a folder, and not one of Parquet parts. Name the ratings file itself.")
@@ -106,7 +107,9 @@ def _open_file(path: Path, member: str, name: str, expected: Expected, space: Wo
             return _open_matrix_market(_copy(chain([first], rest), space), name, expected)
         for mark, form in _OTHER_FORMS.items():
             if re.match(mark, first, re.DOTALL):
-                raise PlsaError(f"{name} is {form}, which is not read as a table. Give CSV or Parquet.")
+                raise PlsaError(
+                    f"{name} is {form}, which is not read as a table. Give CSV, Parquet or JSON records."
+                )
         encoding = encoding_of(first, expected.encoding, name)
         table = _open_text(decode(first, rest, encoding, name), name, expected, space)
     table.encoding = encoding

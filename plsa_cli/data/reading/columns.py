@@ -34,6 +34,8 @@ def locate(table: Table, columns: Columns, needed: Sequence[str], optional: Sequ
                 if role == "time"
                 else _by_name(role, table, columns, found)
             )
+    if "rating" in found and not columns.gives("rating"):
+        _refuse_halves(table, found["rating"], columns)
     for role in needed:
         if found.get(role, table.width) >= table.width:
             raise _no_column(role, table, columns, found)
@@ -159,8 +161,7 @@ def _by_position(table: Table, needed: Sequence[str]) -> Found:
         cells = table.sample_of(column)
         return 2 * sum(map(times.looks_like_time, cells)) > len(cells)
 
-    if table.width > 3:
-        _refuse_other_shapes(table)
+    _refuse_other_shapes(table, needed)
     if "user" not in needed and (table.width == 2 or holds_times(2)):
         roles = ["item", "rating", "time"]
     elif "rating" not in needed and holds_times(2):
@@ -179,18 +180,36 @@ def _by_position(table: Table, needed: Sequence[str]) -> Found:
     return found
 
 
-def _refuse_other_shapes(table: Table) -> None:
-    """Tables with no header whose first columns are not user, item and rating."""
-    if {"5"} <= set(table.sample_of(3)) <= {"0", "5"}:
+def _refuse_halves(table: Table, rating: int, columns: Columns) -> None:
+    is_ragged = any(len(row) == rating + 1 for row in table.sample)
+    if {"5"} <= set(table.sample_of(rating + 1)) <= {"0", "5"} and (is_ragged or not table.header):
+        flag = _flag("rating", rating, table, columns) if table.header else "--columns user,item,rating"
         raise PlsaError(
-            f"{table.name}: column 4 looks like the halves of ratings with a decimal comma. Save the file with "
-            "semicolons, or give --columns user,item,rating if column 3 holds the whole rating."
+            f"{table.name}: {table.label(rating + 1)} looks like the halves of ratings with a decimal comma. Save the "
+            f"file with semicolons, or give {flag} if {table.label(rating)} holds the whole rating."
         )
-    refuse_matrix(table)
-    first_cells = table.sample_of(0)
-    numbers_the_rows = len(first_cells) > 9 and (np.diff(times.numbers_among(first_cells)) == 1).all()
-    if numbers_the_rows and not any(map(times.looks_like_time, table.sample_of(3))):
+
+
+def _refuse_other_shapes(table: Table, needed: Sequence[str]) -> None:
+    """Tables with no header whose first columns may not be user, item and rating."""
+
+    def ask(doubt: str, remedy: str) -> None:
         raise PlsaError(
-            f"{table.name}: column 1 counts up, and there is no header. Give --columns=-,user,item,rating if it "
-            "numbers the rows, or --columns user,item,rating if it is the user."
+            f"{table.name} has no header, and {doubt}. {remedy}, or give --columns {roles} if it is right."
         )
+
+    roles, width = ",".join(needed), len(needed)
+    if table.width > 4 or (table.width == 4 and not {"5"} <= set(table.sample_of(3)) <= {"0", "5"}):
+        refuse_matrix(table)
+    first_cells, later = table.sample_of(0), range(width, table.width)
+    if table.sample[:1] == [["0", "1", "2"]] and len(first_cells) > 2 and first_cells.count("0") == 1:
+        ask("its first row, 0,1,2, looks like the one that pandas writes", "Remove that row")
+    dated = [column for column in later if any(map(times.looks_like_time, table.sample_of(column)))]
+    if "rating" in needed and dated and dated[0] > 3:
+        ask("more columns than user, item and rating before the time", "Give each one's role with --columns")
+    counts_up = len(first_cells) > 9 and (np.diff(times.numbers_among(first_cells)) == 1).all()
+    may_be_rated_pairs = (
+        "rating" not in needed and times.numbers_among(table.sample_of(2)).max(initial=0) <= 10
+    )
+    if counts_up and later and width not in dated and "user" in needed and not may_be_rated_pairs:
+        ask("column 1 counts up", f"Give --columns=-,{roles} if that numbers the rows")

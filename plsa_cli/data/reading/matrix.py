@@ -10,8 +10,8 @@ from plsa_cli.data.io import names
 from plsa_cli.data.io.frames import FrameTable, as_text
 from plsa_cli.data.io.numbers import is_missing, is_number, is_value, to_float
 from plsa_cli.data.io.table import Table
-from plsa_cli.data.reading.options import Reading
-from plsa_cli.errors import PlsaError
+from plsa_cli.data.reading.options import Columns, Reading
+from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.progress import log
 
 _LARGEST_USUAL_RATING = 100
@@ -59,7 +59,44 @@ def _are_ids(labels: Array, cells: Array) -> bool:
     return bool(counts_up or numbers.max(initial=0) > 2 * max(ratings, default=np.inf))
 
 
-def _labels_and_cells(table: Table) -> tuple[str, Array | None, Array | None, Array]:
+def _kept_columns(table: Table, top: Array | None, width: int, columns: Columns) -> list[int]:
+    """Without those that `--columns` skips, and those before the users'."""
+    header = [] if top is None else [as_text(name).casefold() for name in top]
+    first = int(len(header) > 2 and names.is_row_number(header[0]) and names.count_known(header[1:2]) > 0)
+    if user := columns.names.get("user", "").casefold():
+        if user not in header:
+            raise PlsaError(f"{table.name} has no column '{user}'. {suggest(user, header[:20])}")
+        first = header.index(user)
+    skipped = [at for at, role in enumerate(columns.text.split(",")) if role == "-"]
+    return [column for column in range(first, width) if column not in skipped]
+
+
+def _without_summaries(name: str, ids: Array | None, cells: Array) -> tuple[Array | None, Array]:
+    """The ids and the rows of cells, less a total or an average at their end."""
+    while ids is not None and len(ids) > 1 and names.is_summary(as_text(ids[-1])):
+        log.warning(f"{name}: skipped '{ids[-1]}', as a summary.")
+        ids, cells = ids[:-1], cells[:-1]
+    return ids, cells
+
+
+def _refuse_other_columns(name: str, ids: Array | None, sizes: Array) -> None:
+    """Given the cells' absolute values. A column such as an age lies off the scale of the items'."""
+    if ids is not None and len(set(ids)) < len(ids):
+        raise PlsaError(f"{name}: its first row names an item twice. Give one row of item ids, each once.")
+    by_column = pd.DataFrame(sizes)
+    if (
+        sizes.shape[1] > 2
+        and by_column[0].count() > 1
+        and by_column[0].median() > 2 * by_column.max()[1:].max()
+    ):
+        label = "the first column of numbers" if ids is None else f"column '{ids[0]}'"
+        raise PlsaError(
+            f"{name}: {label} lies off the scale of the others. Remove it, or skip it with a - in --columns, as in "
+            "--columns=user,- (or --columns=- with no ids). If it is an item, declare the --scale."
+        )
+
+
+def _labels_and_cells(table: Table, columns: Columns) -> tuple[str, Array | None, Array | None, Array]:
     """The corner, the ids of the rows and of the columns if there are any, and the cells between."""
     grid = table.grid()
     top: Array | None
@@ -73,15 +110,24 @@ def _labels_and_cells(table: Table) -> tuple[str, Array | None, Array | None, Ar
         corner = as_text(grid[0, 0])
         is_corner = names.heads_ids(corner) and all(grid[0, 1:]) and len(set(grid[0])) == grid.shape[1]
         top, cells = (grid[0], grid[1:]) if is_corner or _are_ids(grid[0, 1:], grid[1:, 1:]) else (None, grid)
+    kept = _kept_columns(table, top, cells.shape[1], columns)
+    top, cells = None if top is None else top[kept], cells[:, kept]
     corner = "" if top is None else as_text(top[0])
-    if (top is not None and names.heads_ids(corner)) or _are_ids(cells[:, 0], cells[:, 1:]):
+    if (
+        columns.gives("user")
+        or (top is not None and names.heads_ids(corner))
+        or _are_ids(cells[:, 0], cells[:, 1:])
+    ):
         return corner, cells[:, 0], None if top is None else top[1:], cells[:, 1:]
     return "", None, top, cells
 
 
 def entries_of(table: Table, reading: Reading) -> Table:
     """Rows and columns with no ids are numbered from 1. Under the corner `item`, the rows are the items."""
-    corner, row_ids, column_ids, cells = _labels_and_cells(table)
+    corner, row_ids, column_ids, cells = _labels_and_cells(table, reading.roles)
+    row_ids, cells = _without_summaries(table.name, row_ids, cells)
+    column_ids, turned = _without_summaries(table.name, column_ids, cells.T)
+    cells = turned.T
     codes, distinct = pd.factorize(cells.ravel(), use_na_sentinel=False)
     texts = [as_text(cell).strip() for cell in distinct]
     unrated = np.array([is_missing(text) for text in texts], bool)
@@ -97,6 +143,10 @@ def entries_of(table: Table, reading: Reading) -> Table:
             f"{table.name} has no empty cell and 0 is its commonest value, so 0 is read as 'not rated'."
         )
         unrated = zero
+    if not reading.scale:
+        numbers = np.array([to_float(text) if is_value(text) else np.nan for text in texts])
+        numbers[unrated | np.isin(numbers, reading.missing_numbers)] = np.nan
+        _refuse_other_columns(table.name, column_ids, np.abs(numbers)[codes].reshape(cells.shape)[:200])
     filled = np.flatnonzero(~unrated[codes])
     rows, columns = np.divmod(filled, cells.shape[1] or 1)
     roles = ("item", "user") if names.named("item", [corner]) else ("user", "item")

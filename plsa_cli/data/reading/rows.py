@@ -25,7 +25,9 @@ from plsa_cli.progress import log
 Speller = Callable[[list[str]], list[str]]
 """Gives each id its one spelling."""
 
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count|all", re.IGNORECASE)
+_SUBTOTALS = [
+    spell(word) for word in ("total", "subtotal", "average") for spell in (str, str.title, str.upper)
+]
 _WHOLE_ROW = re.compile(r"[^,;|\t ]+([,;|\t ]+)[^,;|\t ]+\1[0-9]")
 
 
@@ -158,16 +160,26 @@ class Rows:
                 )
 
     def _blank_summaries(self) -> None:
-        """Rows such as `Total,820,25.5` at the end."""
-        role = min(self.ids, key=self.positions.__getitem__)
-        indices = self.arrays[role]
-        for row in np.flatnonzero(indices[-1000:] >= 0)[::-1] + max(len(indices) - 1000, 0):
-            label = self.ids[role][indices[row]]
-            if not _SUMMARY.fullmatch(label.rstrip(": ")) or np.count_nonzero(indices == indices[row]) > 1:
-                return
-            log.warning(f"{self.table.place(row)}: skipped the row '{label}', as a summary of the others.")
-            for name, array in self.arrays.items():
-                array[row] = -1 if name in ID_ROLES else np.nan
+        """Rows such as `Total,820,25.5` at the end, and `ann,Average,3.5` at the end of each user's."""
+        first, last = (end(self.ids, key=self.positions.__getitem__) for end in (min, max))
+        outer = self.arrays[first]
+        for row in np.flatnonzero(outer[-1000:] >= 0)[::-1] + max(len(outer) - 1000, 0):
+            if not names.is_summary(self.ids[first][outer[row]]) or np.count_nonzero(outer == outer[row]) > 1:
+                break
+            self._blank(np.array([row]), self.ids[first][outer[row]])
+        for index in (
+            np.flatnonzero(pd.Index(self.ids[last], dtype=object).isin(_SUBTOTALS)) if first != last else []
+        ):
+            rows = np.flatnonzero(self.arrays[last] == index)
+            if (np.append(outer, -1)[rows + 1] != outer[rows]).all():
+                self._blank(rows, self.ids[last][index])
+
+    def _blank(self, rows: Array, label: str) -> None:
+        log.warning(
+            f"{self.table.place(rows[0])}: skipped {counted(len(rows), 'row')} '{label}', as a summary."
+        )
+        for role, array in self.arrays.items():
+            array[rows] = -1 if role in ID_ROLES else np.nan
 
     # Times.
 
@@ -219,7 +231,7 @@ class Rows:
         flags = (self.reading.roles.flag_with(f"unit={unit}") for unit in ("seconds", "days"))
         why = (
             f"The numbers in {label}, {np.nanmin(numbers):g} to {np.nanmax(numbers):g}, could be durations or "
-            f"counts. If they tell when, give their unit: {' or '.join(flags)}."
+            f"counts. If they tell when, give their unit: {' or '.join(flags)}. Write dates as 2005-09-06."
         )
         log.warning(f"{self.table.name}: read no times. {why}")
         self.time_facts["why_no_times"] = why

@@ -61,6 +61,10 @@ def read_ratings(
     who = f"{counted(len(ratings.user_ids), 'user')} and {counted(len(ratings.item_ids), 'item')}"
     low, high = ratings.bounds
     rows.note(ratings, f"{counted(len(ratings), 'rating')} from {low:g} to {high:g}, {who}")
+    if len(ratings.user_ids) == len(ratings) >= 100 and not precedent:
+        log.warning(
+            f"{table.name}: every row has another user. Is {table.label(positions['user'])} the user?"
+        )
     return ratings
 
 

@@ -21,7 +21,7 @@ ORDERS = "dmy", "mdy", "ymd"
 EPOCH = "epoch"
 """Seconds since 1970, or thousandths, millionths or billionths of them: from 1973 on, the size tells which."""
 
-PACKED = {"%Y%m%d": 1e4, "%Y%m%d%H": 1e6, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
+PACKED = {"%Y%m": 1e2, "%Y%m%d": 1e4, "%Y%m%d%H": 1e6, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
 """Dates written as one number, and the place of the year in it."""
 _SPREADSHEET_1970, _SPREADSHEET_1990, _SPREADSHEET_2100 = 25_569, 32_874, 73_051
 

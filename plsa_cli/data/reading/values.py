@@ -106,7 +106,7 @@ def _codes_among(levels: Array, counts: Array) -> list[float]:
         levels[0] == 0
         and 5 <= len(levels) <= 11
         and counts[0] > max(counts.sum() / 5, 3 * counts[1], 20)
-        and counts[2:].max() > 2 * counts[1]
+        and counts[2:].max() > 0.8 * counts[1]
     )
     return [levels[0]] if (lone_negative and not is_even) or heap_of_zeros else []
 
