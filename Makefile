@@ -10,7 +10,7 @@ export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
 .PHONY: install test lint reproduce demo ladder record agreement bench bench-quick
-.PHONY: check-release check-slow check-cpus check-pythons
+.PHONY: check-release check-slow check-bounds check-cpus check-pythons
 
 install: $(INSTALLED)
 
@@ -68,10 +68,13 @@ demo: install
 PYTHONS ?= python3.11 python3.13
 KERNEL_TESTS := tests/kernels tests/models/test_contract.py tests/models/test_neighbours.py
 
-check-release: lint check-slow check-cpus check-pythons
+check-release: lint check-slow check-bounds check-cpus check-pythons
 
 check-slow: install
 	$(BIN)/pytest -m release
+
+check-bounds: install
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(KERNEL_TESTS)
 
 check-cpus: install
 	NUMBA_CPU_NAME=generic $(BIN)/pytest $(KERNEL_TESTS)

@@ -3,22 +3,22 @@
 `--all` adds the record on fresh splits, which takes minutes.
 """
 
-import copy
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
 import plsa_cli as plsa
 from benchmarks.common import write_reference_split
+from plsa_cli import cores
 from plsa_cli.data.ratings import DAY
 from plsa_cli.data.sources import load_ratings
 from plsa_cli.evaluation.accuracy import rmse
-from plsa_cli.models import bayes
-from plsa_cli.models.averaging import Posterior
+from plsa_cli.models.bayes.model import BayesFactors, start_chains
+from plsa_cli.models.bayes.posterior import Posterior
+from plsa_cli.models.model import Recipe
 from plsa_cli.reporting.tables import span
 
 DEFAULTS = {"models": ["bayes-factors"]}
@@ -46,23 +46,16 @@ def rows(movielens):
 
 def fit_keeping_every_sweep(training, test):
     """A default model, and the mean over its kept sweeps of each sweep's own predictions."""
-    model, designs, predictions = bayes.BayesFactors(bayes.BayesSettings()), [], []
-    arrange, add = bayes.Design, Posterior.add
-
-    def add_and_predict(posterior, chain):
-        add(posterior, chain)
-        alone, single = Posterior(chain, rank=1024), copy.copy(model)
-        add(alone, chain)
-        alone.close_window(chain)
-        single._keep(designs[0], chain, alone)
-        predictions.append(single.training.on_scale(single._score(single.locate(test))))
-
-    with (
-        mock.patch.object(bayes, "Design", lambda *given: designs.append(arrange(*given)) or designs[0]),
-        mock.patch.object(Posterior, "add", add_and_predict),
-    ):
-        model.fit(training)
-    return model, np.mean(predictions, axis=0).clip(*training.bounds)
+    recipe, predictions = Recipe.of("bayes-factors"), []
+    settings = recipe.settings
+    (chain,) = start_chains(settings, recipe.table(training, 0), np.random.default_rng(0))
+    for sweep in range(settings.max_iterations):
+        with cores.occupied():
+            chain.sweep()
+        if sweep >= int(settings.burn_in * settings.max_iterations):
+            alone = BayesFactors.of(settings, chain, Posterior(chain, rank=1024))
+            predictions.append(alone.index.training.on_scale(alone.score(alone.index.locate(test))))
+    return recipe.fit(training), np.mean(predictions, axis=0).clip(*training.bounds)
 
 
 def report_on_the_default_model():

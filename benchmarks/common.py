@@ -13,7 +13,7 @@ from plsa_cli.data.io.writing import write_csv
 from plsa_cli.data.sources import load_ratings
 from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
 from plsa_cli.files import write_text
-from plsa_cli.reporting.formats import Table, as_markdown
+from plsa_cli.reporting.formats import ResultTable, as_markdown
 
 PEERS_PYTHON = ".venv-peers/bin/python"
 PLSA = [sys.executable, "-m", "plsa_cli"]
@@ -62,6 +62,8 @@ def report(name, title, rows):
     """Show rows as they come, then write them as a Markdown table."""
     rows = [print(row, file=sys.stderr, flush=True) or row for row in rows]
     header = list(dict.fromkeys(key for row in rows for key in row))
-    markdown = as_markdown(Table(title, header, [[str(row.get(key, "")) for key in header] for row in rows]))
+    markdown = as_markdown(
+        ResultTable(title, header, [[str(row.get(key, "")) for key in header] for row in rows])
+    )
     write_text(RESULTS / f"{name}.md", markdown + "\n")
     print(markdown, end="\n\n", flush=True)

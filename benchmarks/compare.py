@@ -26,7 +26,7 @@ from plsa_cli import cores
 from plsa_cli.data.ratings import DAY
 from plsa_cli.evaluation.accuracy import rmse
 from plsa_cli.files import write_bytes
-from plsa_cli.models.registry import create
+from plsa_cli.models.model import Recipe
 from plsa_cli.reporting.figures import ACCENT, INK, as_png, new_axes
 
 QUICK_FACTORS = {"factors": 48, "max_iterations": 12, "learning_rate": 0.06, "start_deviation": 0.04}
@@ -108,10 +108,9 @@ def our_runs(training, test, folder):
     for name, settings in OURS:
 
         def run_once(name=name, settings=settings):
-            model, predictions, process = create(name, settings), [], None
-            times = seconds(lambda: model.fit(training)) + seconds(
-                lambda: predictions.append(model.predict(test))
-            )
+            models, predictions, process = [], [], None
+            times = seconds(lambda: models.append(Recipe.of(name, settings).fit(training)))
+            times += seconds(lambda: predictions.append(models[0].predict(test)))
             if name == "biased-factors":
                 files = "--dataset", Path(folder, "train.csv"), "--test", Path(folder, "test.csv")
                 flags = [f"--set={key}={value}" for key, value in settings.items()]
@@ -119,7 +118,7 @@ def our_runs(training, test, folder):
                     process, _ = whole_process(*PLSA, "evaluate", *files, "--model", name, *flags, cwd=fresh)
             return Run(name, settings, rmse(predictions[0] - test.values), *times, process)
 
-        create(name, {"max_iterations": 2} if "factors" in name else {}).fit(training).predict(
+        Recipe.of(name, {"max_iterations": 2} if "factors" in name else {}).fit(training).predict(
             test
         )  # Compiles.
         yield quickest(run_once)
@@ -191,7 +190,7 @@ def thread_ratios(training):
         taken = {1: [], 2: []}
         for threads in (1, 2) * 3:
             with cores.capped(threads):
-                taken[threads] += seconds(lambda name=name: create(name).fit(training))
+                taken[threads] += seconds(lambda name=name: Recipe.of(name).fit(training))
         yield {
             "Job": f"{name}, a default fit",
             "Two threads against one": f"{min(taken[1]) / min(taken[2]):.2f}×",

@@ -5,33 +5,29 @@ import statistics
 import numpy as np
 
 from benchmarks.common import seconds
-from benchmarks.plain_em import PlainEM
 from plsa_cli import cores
 from plsa_cli.data.sources import load_ratings
-from plsa_cli.models.mixture import Mixture, Observations
-from plsa_cli.models.plsa_settings import PriorPlsaSettings
-from plsa_cli.models.table import NO_TIMES, Table
+from plsa_cli.models.model import Recipe
+from plsa_cli.models.plsa import reference
+from plsa_cli.models.plsa.model import Problem
 
 ROUNDS = 5
 
 
 def measure():
-    """Median seconds an iteration: for NumPy, and for the kernel on one thread and on two."""
-    ratings, settings = load_ratings("movielens"), PriorPlsaSettings(preset="paper")
-    values = ((ratings.values - ratings.values.mean()) / ratings.values.std()).astype(np.float32)
-    table = Table(
-        ratings.users, ratings.items, values, NO_TIMES, len(ratings.user_ids), len(ratings.item_ids)
-    )
-    data = Observations(table, settings, None)
-    fast = Mixture.at_random(settings, data, np.random.default_rng(0))
-    prior = {"alpha": 0.5, "beta": 3, "gamma": 1.25, "nu": 0, "floor": 0.01}
-    plain = PlainEM(
-        table.users, table.items, values, fast.weights, *fast.emissions[:2], data.centres, **prior
-    )
+    """Median seconds per iteration: for NumPy, and for the kernel on one thread and on two."""
+    ratings, recipe = load_ratings("movielens"), Recipe.of("prior-plsa", {"preset": "paper"})
+    (fast,) = Problem(recipe.settings, recipe.table(ratings, 0), None).restarts(np.random.default_rng(0))
+    weights, opinions = fast.mixture()
+    start = (array[:-1].astype(float) for array in (weights, opinions.means, opinions.variances))
+    normalised, _, _ = reference.normalise(ratings.users, ratings.values, q=5)
+    prior = reference.Hyperparameters(alpha=0.5, beta=3, gamma=1.25)
+    plain = reference.iterate(ratings.users, ratings.items, normalised, *start, prior)
+    next(plain)  # Its set-up is no part of an iteration.
 
     taken = {"numpy": [], 1: [], 2: []}
     for _ in range(ROUNDS):
-        taken["numpy"] += seconds(plain.iterate, 2)
+        taken["numpy"] += seconds(lambda: next(plain), 2)
         for threads in 1, 2:
             with cores.capped(threads):
                 taken[threads] += seconds(lambda: (fast.e_step(), fast.m_step()), 50)

@@ -27,16 +27,16 @@ HUNDRED_MILLION = "simulated:users=480000,items=17770,ratings=100000000"
 ITERATION_TIMER = """
 import json, sys, time
 from plsa_cli.cli import main
-from plsa_cli.models import bayes, factors, plsa
-ticks = {}
-def timed(steps, *_):
-    for step in steps:
-        started = time.perf_counter()
-        yield step
-        ticks.setdefault(id(steps), []).append(started)
-    json.dump([b - a for run in ticks.values() for a, b in zip(run, run[1:])], open(sys.argv[-1] + ".json", "w"))
-bayes.track = factors.track = plsa.track = timed
-bayes.WINDOW = 1  # Fills the low-rank mean as a long run does, so that a short one reaches the same peak.
+from plsa_cli.models import contract
+from plsa_cli.models.bayes import model
+def timed(iterations, *_):
+    ticks = []
+    for iteration in iterations:
+        ticks.append(time.perf_counter())
+        yield iteration
+    json.dump([b - a for a, b in zip(ticks, ticks[1:])], open(sys.argv[-1] + ".json", "w"))
+contract.track = timed
+model.WINDOW = 1  # Fills the low-rank mean as a long run does, so that a short one reaches the same peak.
 main()
 """
 
@@ -68,7 +68,7 @@ def commands_and_calls(dataset, folder):
 
 
 def odd_shapes():
-    """Nanoseconds a rating and iteration, set-up included."""
+    """Nanoseconds per rating and iteration, set-up included."""
     usual = load_ratings(ONE_MILLION)
     tiny_users = load_ratings("simulated:users=330000,items=3700,ratings=1000000")
     firsts = np.diff(tiny_users.users, prepend=-1) > 0
@@ -77,7 +77,7 @@ def odd_shapes():
     )
     for label, ratings in (
         ("usual", usual),
-        ("3 ratings a user", tiny_users),
+        ("3 ratings per user", tiny_users),
         ("and one item that all rated", huge_item),
     ):
         yield {"Shape": label} | {model: per_rating(ratings, model) for model in MODELS}
@@ -131,17 +131,15 @@ def training_from_csv(dataset, folder):
             "Ratings": f"{count:,}",
             "Model": model,
             "Peak GB": f"{peak:.1f}",
-            "ns a rating and iteration": f"{nanoseconds:.1f}",
+            "ns per rating and iteration": f"{nanoseconds:.1f}",
             "Seconds": f"{taken:.0f}",
         }
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        folder, sizes = (
-            Path(scratch),
-            [ONE_MILLION, TEN_MILLION] + [HUNDRED_MILLION] * ("--quick" not in sys.argv),
-        )
+        folder = Path(scratch)
+        sizes = [ONE_MILLION, TEN_MILLION] + [HUNDRED_MILLION] * ("--quick" not in sys.argv)
         for model in MODELS:  # Compile what is not yet cached.
             whole_process(
                 *PLSA, "train", "--dataset=simulated", "--model", model, "--out", folder / "model.plsa"
@@ -159,5 +157,7 @@ if __name__ == "__main__":
             )
             report("commands", "Seconds as a whole process / as a call", rows)
             report(
-                "shapes", "Nanoseconds a rating and iteration on a million ratings (simulated)", odd_shapes()
+                "shapes",
+                "Nanoseconds per rating and iteration on a million ratings (simulated)",
+                odd_shapes(),
             )

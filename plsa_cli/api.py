@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,16 +12,19 @@ from plsa_cli.data.reading.options import Reading, ReadingOptions
 from plsa_cli.data.sources import Source, load_ratings, load_test, titles_for
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError
-from plsa_cli.experiment import evaluating, tuning
-from plsa_cli.experiment.config import Config, RankingSettings
+from plsa_cli.experiment import evaluating
+from plsa_cli.experiment.config.overrides import Overrides, config_path, configure
+from plsa_cli.experiment.config.schema import PREDICTIONS, Config, RankingSettings
+from plsa_cli.experiment.external.classes import is_outside
 from plsa_cli.experiment.folder import PAGE, TABLES, TUNING, ResultsFolder
-from plsa_cli.experiment.overrides import Overrides, config_path, configure
 from plsa_cli.experiment.results import Evaluation
-from plsa_cli.experiment.running import runner_for
+from plsa_cli.experiment.run.cache import runner_for
 from plsa_cli.experiment.study import Study, load_dataset, refuse_constant
-from plsa_cli.experiment.tuning import Tuning
+from plsa_cli.experiment.tune import tuning
+from plsa_cli.experiment.tune.tuning import Tuning
 from plsa_cli.files import check_writable
 from plsa_cli.models import registry, storage
+from plsa_cli.models.model import Recipe
 from plsa_cli.progress import log
 from plsa_cli.recommender import Recommender
 from plsa_cli.reporting import folders, summaries
@@ -71,8 +75,20 @@ def fit(
     """
     if not isinstance(model, str):
         raise PlsaError("fit takes the ratings first, and then the name of a model.")
-    reading = {key: settings.pop(key) for key in Reading.model_fields if key in settings}
-    return train(dataset=ratings, models={model: settings}, seed=seed, jobs=jobs, items=items, **reading)
+    reading: Any = {key: settings.pop(key) for key in Reading.model_fields if key in settings}
+    recipe, seed = _savable(model, model, settings), SplitSettings.parse({"seed": seed}, "settings").seed
+    with cores.capped(jobs):
+        return Recommender(
+            recipe.fit(refuse_constant(load_ratings(ratings, items=items, **reading)), seed), jobs
+        )
+
+
+def _savable(label: str, model: str, settings: dict[str, Any]) -> Recipe:
+    if is_outside(model) or model == PREDICTIONS:
+        raise PlsaError(
+            f"{label} is not one of plsa's own models. A model file never names code, so it cannot be saved."
+        )
+    return Recipe.of(model, settings)
 
 
 def train(
@@ -89,17 +105,12 @@ def train(
     entry, *others = settled.entries()
     if others:
         log.info(f"Training {entry.name}, the first of {len(others) + 1} models. --model picks another.")
-    if entry.model not in registry.MODELS:
-        raise PlsaError(
-            f"{entry.name} is not one of plsa's own models. A model file never names code, so it cannot be saved."
-        )
+    recipe = _savable(*entry)
     if out is not None:
         storage.check_target(Path(out))
         check_writable(Path(out).parent)
     with cores.capped(jobs):
-        model = registry.create(entry.model, entry.settings).fit(
-            refuse_constant(load_dataset(settled)), settled.split.seed
-        )
+        model = recipe.fit(refuse_constant(load_dataset(settled)), settled.split.seed)
     if out is not None:
         storage.save(model, Path(out))
     return Recommender(model, jobs)
@@ -109,12 +120,10 @@ def load(
     path: str | Path, *, items: Source = None, encoding: str | None = None, jobs: int | None = None
 ) -> Recommender:
     """Open a model file. `items` holds titles, in place of those that it was trained with."""
-    model = storage.load(Path(path))
-    if items is not None:
-        model.titles = titles_for(
-            model.item_ids, items, str(path), Reading.of({"encoding": encoding}).encoding
-        )
-    return Recommender(model, jobs)
+    titles = partial(
+        titles_for, source=items, owner=str(path), encoding=Reading.of({"encoding": encoding}).encoding
+    )
+    return Recommender(storage.load(Path(path), None if items is None else titles), jobs)
 
 
 def split(

@@ -142,6 +142,19 @@ def map_parts(function: Callable[[T], R], parts: Iterable[T]) -> list[R]:
     return results
 
 
+def in_step(runs: Sequence[Iterator[R]]) -> Iterator[list[R]]:
+    """Advance the runs side by side, yielding the latest value of each, until all have ended."""
+    latest: dict[int, R] = {}
+    going = list(range(len(runs)))
+    while True:
+        steps = zip(going, map_parts(lambda at: next(runs[at], None), going), strict=True)
+        advanced = {at: value for at, value in steps if value is not None}
+        if not advanced:
+            return
+        latest, going = latest | advanced, list(advanced)
+        yield list(latest.values())
+
+
 def map_jobs(function: Callable[[T], R], jobs: Sequence[T], at_once: int) -> Iterator[tuple[int, R]]:
     """Yield (index, result) for long jobs as they end. The last ones spread over the cores that fall idle."""
     if min(at_once, len(jobs)) <= 1:

@@ -16,7 +16,8 @@ from plsa_cli.data.reading.options import ReadingOptions
 from plsa_cli.data.sources import Source, load_pairs, load_ratings
 from plsa_cli.errors import PlsaError
 from plsa_cli.models import storage
-from plsa_cli.models.base import Model, Query
+from plsa_cli.models.index import Query
+from plsa_cli.models.model import Model
 from plsa_cli.progress import log
 
 NEWCOMER = "newcomer"
@@ -35,7 +36,7 @@ class Recommender:
         self.model, self.jobs = model, jobs
 
     def __repr__(self) -> str:
-        return f"<Recommender: {self.model.name} on {self.model.training.dataset}>"
+        return f"<Recommender: {self.model.name} on {self.model.index.training.dataset}>"
 
     def save(self, path: str | Path) -> None:
         storage.save(self.model, Path(path))
@@ -68,16 +69,16 @@ class Recommender:
         )
 
     def _explanations(self, query: Query) -> list[str]:
-        model = self.model
-        titles = model.titles if model.neighbour_ids is model.item_ids else {}
-        names = [f"{id} {titles.get(id, '')}".rstrip() for id in model.neighbour_ids]
+        ids, neighbours, terms = self.model.neighbours(query, _NEIGHBOURS_NAMED)
+        titles = self.model.index.titles if ids is self.model.index.item_ids else {}
+        names = [f"{id} {titles.get(id, '')}".rstrip() for id in ids]
         return [
-            "; ".join(f"{names[index]}: {term:+.3g}" for index, term in zip(*row, strict=True) if index >= 0)
-            for row in zip(*(part.tolist() for part in model.explain(query, _NEIGHBOURS_NAMED)), strict=True)
+            "; ".join(f"{names[at]}: {term:+.3g}" for at, term in zip(*row, strict=True) if at >= 0)
+            for row in zip(neighbours.tolist(), terms.tolist(), strict=True)
         ]
 
     def _note_unknown(self, query: Query) -> None:
-        users, items = self.model.count_unknown(query)
+        users, items = self.model.index.count_unknown(query)
         if users or items:
             log.warning(
                 f"Scored by fallback: {users:,} with an unknown user and {items:,} with an unknown item."
@@ -89,11 +90,11 @@ class Recommender:
             newcomers = load_ratings(
                 ratings, precedent=self.model.precedent, default_user=NEWCOMER, **reading
             )
-            _, unknown = self.model.count_unknown(newcomers)
+            _, unknown = self.model.index.count_unknown(self.model.locate(newcomers))
             if unknown == len(newcomers):
                 raise PlsaError(
                     f"The model knows none of the items in {newcomers.name}, such as '{newcomers.item_ids[0]}'. "
-                    f"Its own ids look like '{self.model.item_ids[0]}'."
+                    f"Its own ids look like '{self.model.index.item_ids[0]}'."
                 )
             if unknown:
                 log.warning(f"{newcomers.name}: left out the ratings of unknown items ({unknown:,}).")
@@ -107,14 +108,14 @@ class Recommender:
             raise PlsaError("top and min_ratings must be whole numbers from 1 up.")
         if isinstance(users, pd.DataFrame):
             raise PlsaError("recommend takes user ids, not a frame. Give its user column.")
-        model = self.model
+        model, index = self.model, self.model.index
         if users is None:
-            ids = model.user_ids
+            ids = index.user_ids
         else:
             several = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
             ids = np.array([as_text(user).strip() for user in several], object)
-        indices = positions(ids, model.user_ids)
-        if len(unknown := ids[indices == len(model.user_ids)]):
+        indices = positions(ids, index.user_ids)
+        if len(unknown := ids[indices == len(index.user_ids)]):
             log.warning(
                 f"Unknown users: {len(unknown):,}, such as '{unknown[0]}'. They get a typical user's list."
             )
@@ -128,10 +129,10 @@ class Recommender:
             {
                 "user": _labels(rows, ids),
                 "rank": ranks + 1,
-                "item": _labels(items, model.item_ids),
+                "item": _labels(items, index.item_ids),
                 "score": scores[rows, ranks],
             }
         )
-        if model.titles:
-            frame["title"] = _labels(items, [model.titles.get(item, "") for item in model.item_ids])
+        if index.titles:
+            frame["title"] = _labels(items, [index.titles.get(item, "") for item in index.item_ids])
         return frame

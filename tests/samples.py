@@ -7,9 +7,9 @@ import pandas as pd
 
 from plsa_cli.data.simulation import Simulation, simulate
 from plsa_cli.data.sources import load_ratings
-from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
+from plsa_cli.data.splits import TRAIN, VALIDATION, SplitSettings, draw_roles
 from plsa_cli.evaluation.accuracy import rmse
-from plsa_cli.models.registry import create
+from plsa_cli.models.model import Recipe
 
 SMALL = "simulated:users=150,items=60,ratings=3000"
 
@@ -26,14 +26,15 @@ def ratings_of(rows, **options):
     )
 
 
-def reference_split(ratings):
-    is_test = draw_roles(ratings, SplitSettings(), 0) == TEST
-    return ratings.take(~is_test), ratings.take(is_test)
+def development_split(ratings):
+    """The default split's training and validation ratings. Ceilings on its test ratings would tune on those."""
+    roles = draw_roles(ratings, SplitSettings(), 0)
+    return ratings.take(roles == TRAIN), ratings.take(roles == VALIDATION)
 
 
 def held_out_rmse(name, ratings, **settings):
-    training, test = reference_split(ratings)
-    return rmse(create(name, settings).fit(training).predict(test) - test.values)
+    training, test = development_split(ratings)
+    return rmse(Recipe.of(name, settings).fit(training).predict(test) - test.values)
 
 
 def dense(ratings):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import plsa_cli as plsa
-from tests.samples import reference_split, simulated
+from tests.samples import development_split, simulated
 
 
 def test_predictions_line_up_with_the_frame_that_asked():
@@ -36,14 +36,15 @@ def test_training_lets_go_of_the_ratings_before_the_long_work():
     """In a new process, where libraries that set themselves up may hold on to a caller's variables."""
     script = """
 import weakref, plsa_cli as plsa
-from plsa_cli.models.base import Model
-from plsa_cli.models.training import Training
+from plsa_cli.models import model
+from plsa_cli.models.index import Training
 standardised, watched = Training.standardised, []
 Training.standardised = lambda self, values: watched.append(weakref.ref(values)) or standardised(self, values)
-Model._learn = lambda *_: print(watched[0]() is None)
+model._learned = lambda *_: print(watched[-1]() is None)
 plsa.train(dataset="simulated")
+plsa.fit("simulated")
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\nTrue\n"
 
 
 def test_a_user_is_found_however_pandas_has_typed_the_id():
@@ -73,7 +74,7 @@ def test_a_misspelt_option_is_refused():
 
 
 def test_users_folded_in_score_as_if_trained_on(real_data):
-    training, test = reference_split(real_data("movielens"))
+    training, test = development_split(real_data("movielens"))
     is_new, test = training.users % 10 == 0, test.take(test.users % 10 == 0)
     folded = plsa.fit(training.take(~is_new)).for_newcomers(training.take(is_new))
     errors = [

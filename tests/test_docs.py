@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.samples import SMALL
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,3 +52,25 @@ def test_links_and_make_targets_exist(page):
         assert (page.parent / link).exists(), link
     for target in re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text(), target
+
+
+@pytest.mark.parametrize("name", ["shrunk-mean", "together"])
+def test_a_new_model_takes_one_file_and_one_line(name, tmp_path):
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    line, module = re.search(rf'`("{name}": "(\w+):\w+")`', page).groups()
+    package = shutil.copytree(ROOT / "plsa_cli", tmp_path / "plsa_cli")
+    (package / f"models/{module}.py").write_text(
+        re.search(rf"# {module}.py\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8"
+    )
+    registry = package / "models/registry.py"
+    registry.write_text(registry.read_text().replace("MODELS = {", f"MODELS = {{{line},"))
+    (tmp_path / "new.csv").write_text("item,rating\n1,5\n2,4\n")
+    for command in (
+        f"evaluate --dataset {SMALL} --model {name} --out results",
+        f"train --dataset {SMALL} --model {name}",
+        "recommend model.plsa --ratings new.csv",
+    ):
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "plsa_cli", *command.split()], cwd=tmp_path, text=True
+        )
+        assert name in printed or printed.count("newcomer") == 10

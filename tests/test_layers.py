@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,42 @@ def test_imports_point_down(part):
                 f"{path.name} imports {inside}"
             )
             assert not FORBIDDEN.get(library, lambda _: False)(part), f"{path.name} imports {library}"
+
+
+SUBFOLDERS_TOP_DOWN = {
+    "data": ["catalogue", "reading", "io"],
+    "experiment": ["tune", "run", "config", "external"],
+}
+
+
+@pytest.mark.parametrize("part", SUBFOLDERS_TOP_DOWN)
+def test_imports_point_down_between_subfolders(part):
+    order = SUBFOLDERS_TOP_DOWN[part]
+    for place, folder in enumerate(order):
+        for path in (PACKAGE / part / folder).rglob("*.py"):
+            assert not [
+                name for name in imports_of(path) if name[1:2] == [part] and name[2] in order[:place]
+            ], path
+
+
+def test_the_runtime_knows_no_kernel_and_a_family_of_models_no_other():
+    families = list((PACKAGE / "models").glob("*/__init__.py"))
+    for folder in PACKAGE / "kernels/runtime", *(path.parent for path in families):
+        for path in folder.rglob("*.py"):
+            inside = {name[2] for name in imports_of(path) if name[1:2] == [folder.parent.name]} - {
+                folder.name
+            }
+            assert (
+                not inside
+                if folder.name == "runtime"
+                else not inside & {path.parent.name for path in families}
+            )
+
+
+def test_one_name_means_one_class():
+    modules = (ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py"))
+    names = Counter(node.name for module in modules for node in module.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
 
 
 def test_every_module_has_a_place():

@@ -24,7 +24,7 @@ def _together(*options: Decorator) -> Decorator:
 def _assignments(_: click.Context, __: click.Parameter, assignments: tuple[str, ...]) -> dict[str, Any]:
     if not assignments:
         return {}
-    from plsa_cli.experiment.config_files import parse_value
+    from plsa_cli.experiment.config.files import parse_value
 
     values = {}
     for key, equals, value in (assignment.partition("=") for assignment in assignments):

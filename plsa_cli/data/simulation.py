@@ -50,7 +50,7 @@ def _long_tail(count: int, spread: float, rng: np.random.Generator) -> Array:
     return weights / weights.sum()
 
 
-def _ratings_a_user(spec: Simulation, rng: np.random.Generator) -> Array:
+def _ratings_per_user(spec: Simulation, rng: np.random.Generator) -> Array:
     activity = _long_tail(spec.users, 1.1, rng)
     counts = np.full(spec.users, int(spec.ratings >= spec.users))
     while missing := spec.ratings - counts.sum():
@@ -78,12 +78,12 @@ def simulate(spec: Simulation) -> Planted:
     size = 30.0 * spec.ratings + (spec.users + spec.items) * (250 + 16 * spec.communities)
     memory.require(size, "Simulating these ratings", "Ask for fewer.")
     rng = np.random.default_rng(spec.seed)
-    counts = _ratings_a_user(spec, rng)
+    counts = _ratings_per_user(spec, rng)
     weights = rng.dirichlet(np.full(spec.communities, 0.4 / spec.communities), spec.users)
     means = rng.normal(0.62, 0.1, (spec.items, 1)) + rng.normal(0, 0.17, (spec.items, spec.communities))
     biases = rng.normal(0, 0.08, spec.users)
     moods = rng.normal(0, 0.04, (spec.users, 4))
-    sittings = _FIRST_DAY + DAY * (rng.integers(0, 700, (spec.users, 1)) + rng.integers(0, 300, moods.shape))
+    sessions = _FIRST_DAY + DAY * (rng.integers(0, 700, (spec.users, 1)) + rng.integers(0, 300, moods.shape))
     labels = rng.permutation(spec.items).astype(np.int32)
 
     users = np.repeat(np.arange(spec.users, dtype=np.int32), counts)
@@ -94,13 +94,13 @@ def simulate(spec: Simulation) -> Planted:
         rows = slice(starts[first], starts[last])
         who, what = users[rows], _chosen_items(counts[first:last], spec.items, rng)
         states = (np.cumsum(weights[who], axis=1)[:, :-1] < rng.random((len(who), 1))).sum(axis=1)
-        sitting = rng.integers(0, moods.shape[1], len(who))
-        share = means[what, states] + biases[who] + moods[who, sitting] + rng.normal(0, spec.noise, len(who))
+        session = rng.integers(0, moods.shape[1], len(who))
+        share = means[what, states] + biases[who] + moods[who, session] + rng.normal(0, spec.noise, len(who))
         above_low = share * (spec.high - spec.low)
         if spec.step:
             above_low = np.round(np.round(above_low / spec.step) * spec.step, 12)
         items[rows], values[rows] = labels[what], np.clip(spec.low + above_low, spec.low, spec.high)
-        times[rows] = sittings[who, sitting] + rng.integers(0, 3600, len(who))
+        times[rows] = sessions[who, session] + rng.integers(0, 3600, len(who))
 
     ratings = Ratings(
         name="simulated",

@@ -52,8 +52,8 @@ class SplitSettings(Schema):
     @property
     def seeds(self) -> list[int]:
         """The seed of each split."""
-        splits_a_repeat = self.folds if self.protocol == "k-fold" else 1
-        return [self.seed + repeat for repeat in range(self.repeats) for _ in range(splits_a_repeat)]
+        splits_per_repeat = self.folds if self.protocol == "k-fold" else 1
+        return [self.seed + repeat for repeat in range(self.repeats) for _ in range(splits_per_repeat)]
 
 
 def _uniform(count: int, seed: int) -> Array:

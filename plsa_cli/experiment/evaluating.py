@@ -11,15 +11,15 @@ from plsa_cli.data.ids import extended
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import FitError, PlsaError
-from plsa_cli.experiment import outside, prediction_files
-from plsa_cli.experiment.config import PREDICTIONS, Entry, RankingSettings
+from plsa_cli.experiment.config.schema import PREDICTIONS, Entry, RankingSettings
+from plsa_cli.experiment.external import classes, predictions
 from plsa_cli.experiment.results import DataSummary, Evaluation
-from plsa_cli.experiment.running import Runner
+from plsa_cli.experiment.run.cache import Runner
+from plsa_cli.experiment.run.trials import Outcome, Trial, outcome_of
 from plsa_cli.experiment.scoring import Tested, score
 from plsa_cli.experiment.study import Study
-from plsa_cli.experiment.trials import Outcome, Trial, outcome_of
 from plsa_cli.kernels.layout import counts_of
-from plsa_cli.models.base import Model
+from plsa_cli.models.model import Model
 from plsa_cli.progress import log
 
 
@@ -35,9 +35,9 @@ def _read_predictions(
 ) -> list[Outcome]:
     outcomes = []
     for name, split, test in zip(study.folder_names(), roles, tests, strict=True):
-        file = prediction_files.file_for(Path(entry.settings[PREDICTIONS]), name, len(tests))
+        file = predictions.file_for(Path(entry.settings[PREDICTIONS]), name, len(tests))
         bounds = study.ratings.scale or study.ratings.take(split <= VALIDATION).bounds
-        outcomes.append(Outcome(prediction_files.read(file, test.ratings, bounds, study.config.encoding)))
+        outcomes.append(Outcome(predictions.read(file, test.ratings, bounds, study.config.encoding)))
     return outcomes
 
 
@@ -59,7 +59,7 @@ def evaluate(study: Study, runner: Runner) -> Evaluation:
         if entry.model == PREDICTIONS:
             outcomes[entry.name] = _read_predictions(entry, study, roles, tests)
             continue
-        if outside.create(entry.model, entry.settings).needs_times:
+        if classes.recipe_of(entry.model, entry.settings).settings.needs_times:
             ratings.take(roles[0] <= VALIDATION).require_times(f"The model {entry.model}")
         trials += [
             Trial(ratings, *split, entry, ranking.k if ranking else 0)
@@ -86,9 +86,10 @@ def evaluate_trained(
     model: Model, name: str, test: Ratings, seed: int, ranking: RankingSettings | None
 ) -> Evaluation:
     """Score a fitted model on those test ratings that it was not trained on."""
-    users = np.repeat(np.arange(model.n_users), model.user_counts)
+    index = model.index
+    users = np.repeat(np.arange(index.n_users), index.user_counts)
     trained_on = Pairs(
-        name=name, user_ids=model.user_ids, item_ids=model.item_ids, users=users, items=model.rated_items
+        name=name, user_ids=index.user_ids, item_ids=index.item_ids, users=users, items=index.rated_items
     )
     seen = trained_on.rows_of(test) >= 0
     if seen.all():
@@ -97,12 +98,12 @@ def evaluate_trained(
         )
     if seen.any():
         log.warning(f"{name} was trained on {seen.sum():,} pairs of {test.name}. They are not scored.")
-    test, ranking = test.take(~seen), ranking and ranking.on_scale(model.training.low, model.training.high)
+    test, ranking = test.take(~seen), ranking and ranking.on_scale(index.training.low, index.training.high)
     query = model.locate(test)
     tests = [
-        Tested(test, model.user_counts[query.users], model.item_counts[query.items], len(model.item_ids))
+        Tested(test, index.user_counts[query.users], index.item_counts[query.items], len(index.item_ids))
     ]
-    item_ids = extended(test.item_ids, model.item_ids)
+    item_ids = extended(test.item_ids, index.item_ids)
     outcomes = {name: [outcome_of(model, test, item_ids, ranking.k if ranking else 0)]}
     entry = Entry(name, model.name, model.settings.model_dump(mode="json"))
     config = {"trained": name, "test": test.name, **({"ranking": ranking.model_dump()} if ranking else {})}

@@ -106,6 +106,9 @@ class Evaluation:
         title = self.config.get("title") or f"Rating prediction on {self.data.name}"
         return f"{title} ({self.data.caveat})" if self.data.caveat else title
 
+    def having(self, metric: str) -> list[Result]:
+        return [result for result in self.results if metric in result.scores]
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": 1,

@@ -12,9 +12,9 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, support_bands
 from plsa_cli.evaluation.ranking import coverage, list_metrics
 from plsa_cli.evaluation.resampling import Estimate, UserTotals, holm, resample
-from plsa_cli.experiment.config import Entry, Published, RankingSettings
+from plsa_cli.experiment.config.schema import Entry, Published, RankingSettings
 from plsa_cli.experiment.results import Band, Comparison, DataSummary, Evaluation, Result, Score
-from plsa_cli.experiment.trials import Outcome
+from plsa_cli.experiment.run.trials import Outcome
 
 _COMPARED = {"rmse": 1, "mae": 1, "ndcg": -1}
 """The sign that makes lower better."""
@@ -93,8 +93,9 @@ def score(
     errors = {
         name: [outcome.predictions - test.ratings.values for outcome, test in zip(splits, tests, strict=True)]
         for name, splits in outcomes.items()
+        if splits[0].predictions.size
     }
-    metrics = {name: _error_metrics(errors[name], tests) for name in outcomes}
+    metrics = {name: _error_metrics(errors[name], tests) if name in errors else {} for name in outcomes}
     for name, splits in outcomes.items():
         if ranking and splits[0].lists.size:
             metrics[name] |= _ranking_metrics(splits, tests, ranking)
@@ -121,10 +122,11 @@ def score(
             )
             for key, metric in metrics[name].items()
         }
-        pooled = np.concatenate(errors[name])
+        pooled = np.concatenate(errors.get(name, [[]]))
         support = {
             side: [Band(label, len(rows), rmse(pooled[rows])) for label, rows in bands[side].items()]
             for side in bands
+            if name in errors
         }
         seconds = np.mean([outcome.seconds for outcome in outcomes[name]], axis=0).tolist()
         fit_seconds, predict_seconds = (None if np.isnan(value) else value for value in seconds)

@@ -13,8 +13,8 @@ from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.reading.values import Precedent
 from plsa_cli.data.sources import load_pairs, load_ratings, load_test
 from plsa_cli.errors import PlsaError
-from plsa_cli.experiment import config_files
-from plsa_cli.experiment.config import Config
+from plsa_cli.experiment.config import files as config_files
+from plsa_cli.experiment.config.schema import Config
 from plsa_cli.experiment.folder import SPLIT, ResultsFolder
 from plsa_cli.progress import log, track
 

@@ -10,11 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import simd
-from plsa_cli.kernels.jit import inline, kernel
 from plsa_cli.kernels.layout import blocks_of, counts_of, gather, group
-from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_shape, share
-from plsa_cli.kernels.simd import LANES, add_to, exp2, first_lanes, fma, load, log2, maximum, splat, store
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import inline, kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, claimed_cells, grid_shape, share
+from plsa_cli.kernels.runtime.simd import (
+    LANES,
+    add_to,
+    exp2,
+    first_lanes,
+    fma,
+    load,
+    log2,
+    maximum,
+    splat,
+    store,
+)
 
 MEAN, CURVATURE, HEIGHT = range(3)
 COUNT, FIRST_MOMENT, SECOND_MOMENT = range(3)  # Σ Q, Σ Q·(v − MEAN) and Σ Q·(v − MEAN)²
@@ -56,15 +67,6 @@ def make_grid(users: Array, items: Array, values: Array, n_users: int, n_items: 
     del keys
     item_cuts = np.searchsorted(blocks_of(counts_of(items, n_items), item_blocks), np.arange(item_blocks + 1))
     return Grid(starts, item_cuts, gather(users, order), gather(values, order))
-
-
-def gaussian_curves(means: Array, variances: Array) -> Array:
-    heights = -0.5 * np.log2(2 * np.pi * variances)
-    return simd.pad(np.stack([means, -0.5 / LN2 / variances, heights], axis=1))
-
-
-def variances_of(curves: Array) -> Array:
-    return -0.5 / LN2 / curves[:, CURVATURE]
 
 
 @inline
@@ -163,20 +165,6 @@ def _e_step(
         log_likelihoods[item_block] += log_likelihood * LN2
 
 
-def e_step(
-    grid: Grid, states: int, weights: Array, curves: Array, user_sums: Array, item_sums: Array
-) -> float:
-    """Add the responsibilities into the sums, and return the log likelihood."""
-    log_likelihoods = np.zeros(len(grid.item_cuts))
-
-    def scratch() -> tuple[Array, ...]:
-        space = simd.zeros(weights.shape[1] // LANES + 2, _BATCH, LANES)
-        return space[2:], space[1], space[0].ravel()
-
-    share(_e_step, grid, states, weights, curves, user_sums, item_sums, log_likelihoods, scratch=scratch)
-    return float(log_likelihoods.sum())
-
-
 @inline
 def _update_user(weights: Array, sums: Array, states: int, prior: Prior) -> float:
     """Algorithm 2, line 6."""
@@ -242,16 +230,67 @@ def _m_step(
         log_priors[part] = log_prior
 
 
-def m_step(
-    states: int,
-    prior: Prior,
-    weights: Array,
-    user_sums: Array,
-    curves: Array,
-    item_sums: Array,
-    centres: Array,
-) -> float:
-    """Update every user, and each item that has a centre. Clear their sums and return their log prior."""
-    log_priors = np.zeros(1 + (len(centres) + len(weights)) // 512)
-    share(_m_step, states, prior, weights, user_sums, curves, item_sums, centres, log_priors)
-    return float(log_priors.sum())
+class Steps:
+    """The arrays that the two steps work on. An emitter is an item, or under a table an item and a rating value."""
+
+    def __init__(self, grid: Grid, weights: Array, curves: Array) -> None:
+        self._grid = grid
+        self._states = weights.shape[1]
+        self._weights = simd.pad(weights)
+        self._curves = curves
+        self._user_sums, self._item_sums = simd.zeros(*weights.shape), simd.zeros(*curves.shape)
+
+    @classmethod
+    def with_gaussians(cls, grid: Grid, weights: Array, means: Array, variances: Array) -> "Steps":
+        heights = -0.5 * np.log2(2 * np.pi * variances)
+        return cls(grid, weights, simd.pad(np.stack([means, -0.5 / LN2 / variances, heights], axis=1)))
+
+    @classmethod
+    def with_probabilities(cls, grid: Grid, weights: Array, probabilities: Array) -> "Steps":
+        """A probability is a curve with no curvature."""
+        steps = cls(grid, weights, simd.zeros(probabilities[..., 0].size, 3, weights.shape[1]))
+        steps.set_probabilities(probabilities)
+        return steps
+
+    @property
+    def weights(self) -> Array:
+        return self._weights[:, : self._states]
+
+    def gaussians(self) -> tuple[Array, Array]:
+        curves = self._curves[..., : self._states]
+        return curves[:, MEAN].copy(), -0.5 / LN2 / curves[:, CURVATURE]
+
+    def counts(self, items: int) -> Array:
+        """Σ Q since the emissions were last set, as items × emitters per item × states."""
+        return self._item_sums[:, COUNT, : self._states].reshape(items, -1, self._states)
+
+    def set_probabilities(self, probabilities: Array) -> None:
+        self._curves[:, HEIGHT, : self._states] = np.log2(probabilities).reshape(-1, self._states)
+        self._item_sums[:] = 0
+
+    def multiply_by(self, choices: Array) -> None:
+        """Multiply each item's emissions by P(i|z), until they are next set."""
+        emitters_per_item = len(self._curves) // len(choices)
+        self._curves[:, HEIGHT, : self._states] += np.repeat(np.log2(choices), emitters_per_item, axis=0)
+
+    def e_step(self) -> float:
+        """Add the responsibilities into the sums, and return the log likelihood."""
+
+        def scratch() -> tuple[Array, ...]:
+            space = simd.zeros(self._weights.shape[1] // LANES + 2, _BATCH, LANES)
+            return space[2:], space[1], space[0].ravel()
+
+        log_likelihoods = np.zeros(len(self._grid.item_cuts))
+        arrays = self._weights, self._curves, self._user_sums, self._item_sums, log_likelihoods
+        share(_e_step, self._grid, self._states, *arrays, scratch=scratch)
+        return float(log_likelihoods.sum())
+
+    def update_weights_and_gaussians(self, prior: Prior, centres: Array) -> float:
+        """Update every user, and each item that has a centre. Clear their sums and return their log prior."""
+        log_priors = np.zeros(1 + (len(centres) + len(self._weights)) // 512)
+        arrays = self._weights, self._user_sums, self._curves, self._item_sums, centres, log_priors
+        share(_m_step, self._states, prior, *arrays)
+        return float(log_priors.sum())
+
+    def update_weights(self, prior: Prior) -> float:
+        return self.update_weights_and_gaussians(prior, centres=np.zeros(0, np.float32))

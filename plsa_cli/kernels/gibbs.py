@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import normal, simd
-from plsa_cli.kernels.jit import kernel
+from plsa_cli.kernels import normal
 from plsa_cli.kernels.linear import add_gram, draw_gaussian
 from plsa_cli.kernels.random import fill_uniform
-from plsa_cli.kernels.schedule import Queue, claimed, share
-from plsa_cli.kernels.simd import LANES, add_to, fma, load, prefetch, splat, store
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
+from plsa_cli.kernels.runtime.simd import LANES, add_to, fma, load, prefetch, splat, store
 
 _BATCH = 64
 
@@ -112,13 +113,11 @@ def _draw_latents(ordinal: Ordinal, row: int, start: int, count: int, given: Giv
 @kernel
 def _draw_vector(vector: Array, row: int, others: Array, given: Given, scratch: Scratch) -> None:
     """Bayesian linear regression of the row's ratings on the other side's features."""
-    precision, pull, batch, size, width = (
-        scratch.precision,
-        scratch.pull,
-        scratch.batch,
-        given.size,
-        len(vector),
-    )
+    precision = scratch.precision
+    pull = scratch.pull
+    batch = scratch.batch
+    size = given.size
+    width = len(vector)
     for at in range(0, width, LANES):
         towards_prior = splat(0)
         for k in range(size):

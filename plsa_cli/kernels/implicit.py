@@ -3,12 +3,12 @@
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import simd
-from plsa_cli.kernels.jit import kernel
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.normal import fill_normal
-from plsa_cli.kernels.schedule import Queue, claimed, share
-from plsa_cli.kernels.simd import LANES, add_to, fma, load, splat, store
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
+from plsa_cli.kernels.runtime.simd import LANES, add_to, fma, load, splat, store
 
 
 @kernel

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.jit import kernel
-from plsa_cli.kernels.schedule import Queue, claimed, share
+from plsa_cli.kernels.runtime.jit import kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
 
-_ROWS_A_PART = 1 << 15
+_ROWS_PER_PART = 1 << 15
 
 
 class Groups(NamedTuple):
@@ -65,8 +65,10 @@ def _add_up(keys: Array, values: Array, sums: Array) -> None:
 
 @kernel
 def _gather(queue: Queue, array: Array, rows: Array, gathered: Array) -> None:
-    for part in claimed(queue, len(rows) // _ROWS_A_PART + 1, 1):
-        for at in range(np.uint64(part * _ROWS_A_PART), np.uint64(min((part + 1) * _ROWS_A_PART, len(rows)))):
+    for part in claimed(queue, len(rows) // _ROWS_PER_PART + 1, 1):
+        for at in range(
+            np.uint64(part * _ROWS_PER_PART), np.uint64(min((part + 1) * _ROWS_PER_PART, len(rows)))
+        ):
             gathered[at] = array[np.uint32(rows[at])]
 
 
@@ -99,6 +101,10 @@ def group(keys: Array, size: int) -> Groups:
     starts, order = offsets(counts_of(keys, size)), np.empty(len(keys), np.int32)
     _place(keys, starts.copy(), order)
     return Groups(starts, order)
+
+
+def nearest_levels(levels: Array, values: Array) -> Array:
+    return np.searchsorted((levels[1:] + levels[:-1]) / 2, values).astype(np.uint8)
 
 
 def blocks_of(counts: Array, blocks: int) -> Array:

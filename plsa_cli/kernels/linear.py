@@ -3,9 +3,9 @@
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import simd
-from plsa_cli.kernels.jit import inline
-from plsa_cli.kernels.simd import (
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import inline
+from plsa_cli.kernels.runtime.simd import (
     LANES,
     add_to,
     first_lanes,

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import simd
-from plsa_cli.kernels.jit import inline, kernel
 from plsa_cli.kernels.layout import Groups, Rows
-from plsa_cli.kernels.schedule import Queue, claimed, share
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import inline, kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
+from plsa_cli.kernels.runtime.simd import LANES, fma, load, splat, store
 from plsa_cli.kernels.scoring import replace_lowest
-from plsa_cli.kernels.simd import LANES, fma, load, splat, store
 
 COSINE, PEARSON, MEAN_SQUARED_DIFFERENCE = range(3)
 _N, _XY, _XX, _YY, _X, _Y = range(6)
@@ -41,17 +41,15 @@ class Sums(NamedTuple):
 
     @classmethod
     def empty(cls, queries: int, explained: int) -> "Sums":
-        terms, sources = (
-            np.zeros((queries, explained), np.float32),
-            np.full((queries, explained), -1, np.int32),
-        )
+        terms = np.zeros((queries, explained), np.float32)
+        sources = np.full((queries, explained), -1, np.int32)
         return cls(np.zeros(queries, np.float32), np.zeros(queries, np.float32), terms, sources)
 
 
-class Descent(NamedTuple):
+class Learning(NamedTuple):
+    epochs: int
     rate: float
     penalty: float
-    epochs: int
     tolerance: float
     damping: float
 
@@ -218,7 +216,7 @@ def descend(weights: Array, features: Array, value: float, rate: float, penalty:
 def _learn_weights(
     queue: Queue,
     similarity: Similarity,
-    descent: Descent,
+    learning: Learning,
     neighbours: Array,
     weights: Array,
     moments: Array,
@@ -243,23 +241,26 @@ def _learn_weights(
             places[neighbour], scales[2 * place] = place, (nearest[place] / strongest) ** 0.75
             scales[2 * place + 1] = 0.75 * scales[2 * place]
 
-        first, count, before = (
-            targets.starts[target],
-            targets.starts[target + 1] - targets.starts[target],
-            np.inf,
-        )
-        for epoch in range(descent.epochs):
-            squares, rate = 0.0, descent.rate * (1 - epoch / descent.epochs)
+        first = targets.starts[target]
+        count = targets.starts[target + 1] - targets.starts[target]
+        before = np.inf
+        for epoch in range(learning.epochs):
+            squares, rate = 0.0, learning.rate * (1 - epoch / learning.epochs)
             for rater in range(count):
                 own = features[rater % len(features)]
                 if epoch == 0 or count > len(features):
                     _fill_features(
-                        similarity.links, targets.columns[first + rater], places, scales, descent.damping, own
+                        similarity.links,
+                        targets.columns[first + rater],
+                        places,
+                        scales,
+                        learning.damping,
+                        own,
                     )
                 squares += (
-                    descend(weights[target], own, targets.values[first + rater], rate, descent.penalty) ** 2
+                    descend(weights[target], own, targets.values[first + rater], rate, learning.penalty) ** 2
                 )
-            if descent.tolerance and abs(before - squares) < descent.tolerance * count:
+            if learning.tolerance and abs(before - squares) < learning.tolerance * count:
                 break
             before = squares
         for neighbour in neighbours[target]:
@@ -268,7 +269,7 @@ def _learn_weights(
             store(weights, (target, at), load(weights, (target, at)) * load(scales, at))
 
 
-def learn_weights(similarity: Similarity, k: int, descent: Descent) -> tuple[Array, Array]:
+def learn_weights(similarity: Similarity, k: int, learning: Learning) -> tuple[Array, Array]:
     """Each target's k neighbours, and w and c for each. The last target, which has no links, fills short lists."""
     width = len(similarity.targets.starts) - 1
     neighbours, weights = np.full((width, k), width - 1, np.int32), simd.zeros(width, 2 * k + 2)
@@ -283,7 +284,7 @@ def learn_weights(similarity: Similarity, k: int, descent: Descent) -> tuple[Arr
             features,
         )
 
-    share(_learn_weights, similarity, descent, neighbours, weights, scratch=scratch)
+    share(_learn_weights, similarity, learning, neighbours, weights, scratch=scratch)
     return neighbours, weights[:, : 2 * k].reshape(width, k, 2)
 
 
@@ -305,10 +306,8 @@ def _weighted_sums(
             for entry in range(candidates.starts[askers[query]], candidates.starts[askers[query] + 1]):
                 neighbour = candidates.columns[entry]
                 if places[neighbour] >= 0:
-                    weight, offset = (
-                        weights[target, places[neighbour], 0],
-                        weights[target, places[neighbour], 1],
-                    )
+                    weight = weights[target, places[neighbour], 0]
+                    offset = weights[target, places[neighbour], 1]
                     _add_term(sums, query, neighbour, weight * candidates.values[entry] + offset, 1)
         for neighbour in neighbours[target]:
             places[neighbour] = -1

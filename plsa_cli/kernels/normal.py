@@ -3,9 +3,9 @@
 import math
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.jit import inline
 from plsa_cli.kernels.random import fill_uniform
-from plsa_cli.kernels.simd import (
+from plsa_cli.kernels.runtime.jit import inline
+from plsa_cli.kernels.runtime.simd import (
     LANES,
     Vector,
     exp2,

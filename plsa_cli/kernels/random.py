@@ -3,7 +3,7 @@
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.jit import inline
+from plsa_cli.kernels.runtime.jit import inline
 
 
 @inline

@@ -3,9 +3,9 @@
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import simd
-from plsa_cli.kernels.jit import inline, kernel, reordering_kernel
-from plsa_cli.kernels.schedule import Queue, claimed, share
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import inline, kernel, reordering_kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
 
 
 @kernel

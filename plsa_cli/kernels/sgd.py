@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels import simd
-from plsa_cli.kernels.jit import inline, kernel
 from plsa_cli.kernels.layout import Groups, blocks_of, gather, group
 from plsa_cli.kernels.random import mixed_bits
-from plsa_cli.kernels.schedule import Queue, claimed, claimed_cells, grid_shape, share
-from plsa_cli.kernels.simd import LANES, fma, load, prefetch, splat, store
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.runtime.jit import inline, kernel
+from plsa_cli.kernels.runtime.schedule import Queue, claimed, claimed_cells, grid_shape, share
+from plsa_cli.kernels.runtime.simd import LANES, fma, load, prefetch, splat, store
 
 _AHEAD = 8
 VALUE, CENTRE, PENALTY, FACTOR_PENALTY = range(4)
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
     drifts: Array
 
 
-class Parameters(NamedTuple):
+class Variables(NamedTuple):
     user_factors: Array
     item_factors: Array
     user_biases: Array
@@ -67,11 +67,11 @@ def arrange(
 
     Returns where the cells start and end, a row for each block of items, and the order of the ratings.
     """
-    blocks_a_row, most_cells = simd.padded(factors) / 2**17, len(users) / 4096
-    for_cache = (len(user_counts) + len(item_counts)) * blocks_a_row
+    blocks_per_row, most_cells = simd.padded(factors) / 2**17, len(users) / 4096
+    for_cache = (len(user_counts) + len(item_counts)) * blocks_per_row
     wanted_rows = min(for_cache, np.sqrt(most_cells), len(users) / len(user_counts) / 12)
     rows, columns = grid_shape(
-        wanted_rows, min(len(user_counts) * blocks_a_row, most_cells / max(wanted_rows, 4))
+        wanted_rows, min(len(user_counts) * blocks_per_row, most_cells / max(wanted_rows, 4))
     )
     keys = gather(blocks_of(item_counts, rows) * np.int32(columns), items)
     keys += gather(blocks_of(user_counts, columns), users)
@@ -96,8 +96,8 @@ def _step(terms: Array, written: Array, row: Any, pull: float, rate: float) -> N
 def _epoch(
     queue: Queue,
     cells: Cells,
-    read: Parameters,
-    written: Parameters,
+    read: Variables,
+    written: Variables,
     rates: Rates,
     squares: Array,
     anchors: Array | None,
@@ -107,11 +107,9 @@ def _epoch(
     """A term whose array is None is compiled out."""
     width, beyond_cache = read.user_factors.shape[1], read.user_factors.size + read.item_factors.size > 2**21
     for item_block, user_block in claimed_cells(queue, cells.starts.shape[0], cells.starts.shape[1] - 1):
-        first, end, cell_squares = (
-            cells.starts[item_block, user_block],
-            cells.starts[item_block, user_block + 1],
-            0.0,
-        )
+        first = cells.starts[item_block, user_block]
+        end = cells.starts[item_block, user_block + 1]
+        cell_squares = 0.0
         for row in range(np.uint64(first), np.uint64(end)):
             if beyond_cache:
                 ahead = np.uint64(min(np.int64(row) + _AHEAD, end - 1))
@@ -163,7 +161,7 @@ def _epoch(
         squares[item_block] += cell_squares
 
 
-def epoch(cells: Cells, read: Parameters, written: Parameters, anchors: Array, rates: Rates) -> float:
+def epoch(cells: Cells, read: Variables, written: Variables, anchors: Array, rates: Rates) -> float:
     """For each rating, add to `written` a step down half the gradient at `read`. Returns the squared error.
 
     With the same parameters for both this is SGD. With zeros for `written` it sums the whole gradient.

@@ -1,15 +1,17 @@
-"""The lecture's baseline, μ + b_u + b_i, on its own and as the start of other models."""
+"""The baseline μ + b_u + b_i (Koren, 2008), on its own and as the start of other models."""
 
-from typing import TypeVar
+from dataclasses import replace
+from typing import Annotated, Self
 
 import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import gather
 from plsa_cli.kernels.scoring import residual_sums
-from plsa_cli.models.base import Model, Query, Ranker, product_ranker
+from plsa_cli.models.contract import Parameters, Ranker, product_ranker
+from plsa_cli.models.index import Query
 from plsa_cli.models.settings import Amount, Iterations, Settings
-from plsa_cli.models.stored import Stored
+from plsa_cli.models.stored import Arrays, Part, Stored
 from plsa_cli.models.table import Table
 
 _FIRST_SHRINKAGE = 3.0
@@ -32,9 +34,6 @@ class BaselineSettings(BiasSettings):
     popularity_prior: bool = False
     max_iterations: Iterations = 10
     tolerance: Amount = 1e-4
-
-
-S = TypeVar("S", bound=BiasSettings)
 
 
 class BiasFit:
@@ -70,43 +69,49 @@ class BiasFit:
             self.shrinkage = (noise * self.degrees_of_freedom + _FIRST_SHRINKAGE / 4) / (spread + 1 / 4)
 
 
-class Biased(Model[S]):
-    """A model that predicts deviations from the baseline."""
+class Biases(Arrays):
+    users: Annotated[Array, Stored("user_biases", "users")]
+    items: Annotated[Array, Stored("item_biases", "items")]
+    # The users' prior, for newcomers.
+    user_shrinkage: Annotated[Array, Stored("user_shrinkage", 1, dtype=np.float64)]
+    user_line: Annotated[Array, Stored("user_line", 2, dtype=np.float64)]
 
-    user_biases = Stored("users")
-    item_biases = Stored("items")
-    user_shrinkage = Stored("one", dtype=np.float64)
-    user_line = Stored("two", dtype=np.float64)
-
-    def _fit_biases(self, table: Table) -> tuple[BiasFit, BiasFit]:
-        """Alternating least squares on Σ (r − b_u − b_i)² + λ_u Σ b_u² + λ_i Σ b_i², until no b_u moves."""
-        settings = self.settings
-        limits = settings if isinstance(settings, BaselineSettings) else BaselineSettings()
-        line, caution = (None, _CAUTION) if settings.popularity_prior else (np.zeros(2), 1)
-        users = BiasFit(table, settings.user_shrinkage, line)
-        items = BiasFit(table.transposed(), settings.item_shrinkage, line, caution)
-        for _ in range(limits.max_iterations):
-            before, self.user_shrinkage = users.biases, np.array([users.shrinkage])
-            items.solve(users.biases, users.degrees_of_freedom)
-            users.solve(items.biases, items.degrees_of_freedom)
-            if np.abs(users.biases - before).max() < limits.tolerance:
-                break
-        self.user_biases, self.item_biases, self.user_line = users.biases, items.biases, users.line
-        return users, items
-
-    def _fit_user_biases(self, table: Table) -> BiasFit:
+    def solve_users(self, table: Table) -> BiasFit:
         users = BiasFit(table, abs(self.user_shrinkage[0]), self.user_line)
-        users.solve(self.item_biases)
-        self.user_biases = users.biases
+        users.solve(self.items)
         return users
 
-    def _baseline(self, pairs: Query | Table) -> Array:
-        biases = gather(self.user_biases, pairs.users)
-        biases += gather(self.item_biases, pairs.items)
+    def for_users(self, table: Table) -> Self:
+        return replace(self, users=self.solve_users(table).biases)
+
+    def at(self, pairs: Query | Table) -> Array:
+        biases = gather(self.users, pairs.users)
+        biases += gather(self.items, pairs.items)
         return biases
 
-    def _residuals(self, table: Table) -> Table:
-        return table.with_values(np.subtract(table.values, baseline := self._baseline(table), out=baseline))
+    def residuals(self, table: Table) -> Table:
+        baseline = self.at(table)
+        return table.with_values(np.subtract(table.values, baseline, out=baseline))
+
+
+def fit_biases(
+    table: Table, settings: BiasSettings, max_iterations: int = 10, tolerance: float = 1e-4
+) -> tuple[Biases, BiasFit, BiasFit]:
+    """Alternating least squares on Σ (r − b_u − b_i)² + λ_u Σ b_u² + λ_i Σ b_i², until no b_u moves."""
+    line, caution = (None, _CAUTION) if settings.popularity_prior else (np.zeros(2), 1)
+    users = BiasFit(table, settings.user_shrinkage, line)
+    items = BiasFit(table.transposed(), settings.item_shrinkage, line, caution)
+    for _ in range(max_iterations):
+        before, shrinkage = users.biases, np.array([users.shrinkage])
+        items.solve(users.biases, users.degrees_of_freedom)
+        users.solve(items.biases, items.degrees_of_freedom)
+        if np.abs(users.biases - before).max() < tolerance:
+            break
+    return (
+        Biases(users=users.biases, items=items.biases, user_shrinkage=shrinkage, user_line=users.line),
+        users,
+        items,
+    )
 
 
 def bias_ranker(user_biases: Array, item_biases: Array, *products: tuple[Array, Array]) -> Ranker:
@@ -117,20 +122,23 @@ def bias_ranker(user_biases: Array, item_biases: Array, *products: tuple[Array, 
     )
 
 
-class Baseline(Biased[BaselineSettings]):
+class Baseline(Parameters):
     """μ + b_u + b_i."""
 
     name = "baseline"
-    settings_type = BaselineSettings
+    settings: BaselineSettings
+    biases: Annotated[Biases, Part()]
 
-    def _fit(self, table: Table, rng: np.random.Generator) -> None:
-        self._fit_biases(table)
+    @classmethod
+    def fit(cls, settings: BaselineSettings, table: Table, rng: np.random.Generator) -> Self:
+        biases, _, _ = fit_biases(table, settings, settings.max_iterations, settings.tolerance)
+        return cls(settings=settings, index=table.index, biases=biases)
 
-    def _fold_in(self, table: Table, rng: np.random.Generator) -> None:
-        self._fit_user_biases(table)
+    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
+        return replace(self, index=table.index, biases=self.biases.for_users(table))
 
-    def _score(self, query: Query) -> Array:
-        return self._baseline(query)
+    def score(self, query: Query) -> Array:
+        return self.biases.at(query)
 
-    def _ranker(self) -> Ranker:
-        return bias_ranker(self.user_biases, self.item_biases)
+    def ranker(self) -> Ranker:
+        return bias_ranker(self.biases.users, self.biases.items)

@@ -1,58 +1,66 @@
 """A weighted sum of other models, with weights learned from held-out ratings."""
 
-import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
-from plsa_cli.models import registry
-from plsa_cli.models.base import Model, Query, Ranker
+from plsa_cli.models.contract import Parameters, PredictsRatings, Ranker, folded_in, ranker_of
+from plsa_cli.models.index import Index, Query
+from plsa_cli.models.model import Recipe
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
+from plsa_cli.progress import log
 
-_LECTURE = [
-    {"model": "baseline"},
-    {"model": "knn-baseline"},
-    {"model": "knn-baseline", "over": "users"},
-    {"model": "learned-knn"},
-    {"model": "factors"},
-    {"model": "biased-factors"},
-    {"model": "implicit-factors"},
-    {"model": "time-factors"},
-]
-_USER_SUPPORT = 10, 40, 160
-_ITEM_SUPPORT = 10, 100
-_BINS = (len(_USER_SUPPORT) + 1) * (len(_ITEM_SUPPORT) + 1)
+_NEIGHBOURS = "knn-baseline", {"model": "knn-baseline", "over": "users"}, "learned-knn"
+_LADDER = "baseline", *_NEIGHBOURS, "factors", "biased-factors", "implicit-factors", "time-factors"
+_SUPPORT_EDGES = np.array([10, 40, 160]), np.array([10, 100])
+"""Of the bins of users' and of items' numbers of ratings."""
 
 
-def _create(spec: Mapping[str, Any]) -> Model:
-    settings = dict(spec)
+def _recipe(spec: Any) -> Recipe:
+    settings = dict(spec) if isinstance(spec, Mapping) else {"model": spec}
     name = str(settings.pop("model", ""))
     if name.lower() == Blend.name:
         raise PlsaError("a blend cannot hold another blend")
-    return registry.create(name, settings)
+    recipe = Recipe.of(name, settings)
+    if not issubclass(recipe.kind, PredictsRatings):
+        raise PlsaError(f"{name} predicts no ratings to blend")
+    return recipe
 
 
 class BlendSettings(Settings):
     space = {"ridge": (3, 30, 300)}
 
-    members: list[dict[str, Any]] | None = Field(None, min_length=1, max_length=64)
-    """Model names, or settings with the key `model`. None is the lecture's models that the ratings allow."""
+    members: list[dict[str, Any]] = Field(None, min_length=1, max_length=64, validate_default=True)
+    """Model names, or settings with the key `model`. Those that need times are left out if there are none."""
     ridge: float = Field(30, ge=1e-6, le=1e9)
 
     @field_validator("members", mode="before")
     @classmethod
     def _written_out(cls, members: Any) -> Any:
-        if not isinstance(members, list | tuple):
+        if not isinstance(members, list | tuple | None):
             return members
-        models = [_create(spec if isinstance(spec, Mapping) else {"model": spec}) for spec in members]
-        return [{"model": model.name, **model.settings.model_dump(mode="json")} for model in models]
+        recipes = map(_recipe, _LADDER if members is None else members)
+        return [{"model": kind.name, **settings.model_dump(mode="json")} for kind, settings in recipes]
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        return list(map(_recipe, self.members))
+
+    @property
+    def needs_times(self) -> bool:
+        return all(recipe.settings.needs_times for recipe in self.recipes)
+
+    @property
+    def uses_times(self) -> bool:
+        return any(recipe.settings.uses_times for recipe in self.recipes)
 
 
 def _ridge(features: Array, targets: Array, centre: Array, penalty: float) -> Array:
@@ -60,86 +68,88 @@ def _ridge(features: Array, targets: Array, centre: Array, penalty: float) -> Ar
     return centre + np.linalg.solve(normal, features.T @ (targets - features @ centre))
 
 
-def _bins(user_support: Array, item_support: Array) -> Array:
-    return np.digitize(user_support, _USER_SUPPORT) * (len(_ITEM_SUPPORT) + 1) + np.digitize(
-        item_support, _ITEM_SUPPORT
+def _bins(user_support: Array, item_support: Array, user_edges: Array, item_edges: Array) -> Array:
+    return np.digitize(user_support, user_edges) * (len(item_edges) + 1) + np.digitize(
+        item_support, item_edges
     )
 
 
-class Blend(Model[BlendSettings]):
+def _scores_and_one(members: Sequence[Any], query: Query) -> Array:
+    return np.stack([*(member.score(query) for member in members), np.ones(len(query.users))], axis=1)
+
+
+class Blend(Parameters):
     """Σ_m w_m r̂_m + w_0, with its own weights for each bin of user and item support.
 
     The members are fitted without the held-out ratings to learn the weights, and then again with them.
     """
 
     name = "blend"
-    settings_type = BlendSettings
-    weights = Stored("bins", "members and one")
+    settings: BlendSettings
+    weights: Annotated[Array, Stored("weights", 12, "terms")]
+    user_edges: Annotated[Array, Stored("user_support_edges", 3, dtype=np.int64)]
+    item_edges: Annotated[Array, Stored("item_support_edges", 2, dtype=np.int64)]
 
-    @property
-    def needs_times(self) -> bool:
-        return any(_create(spec).needs_times for spec in self.settings.members or [])
+    @classmethod
+    def member_kinds(cls, settings: BlendSettings, index: Index) -> list[Recipe]:
+        return [recipe for recipe in settings.recipes if index.has_times or not recipe.settings.needs_times]
 
-    @property
-    def uses_times(self) -> bool:
-        return any(member.uses_times for member in self.members)
+    @classmethod
+    def likely_sizes(cls, settings: BlendSettings, index: Index) -> dict[str, int]:
+        return {"terms": len(settings.members) + 1}
 
-    @cached_property
-    def members(self) -> list[Model]:
-        models = map(_create, self.settings.members or _LECTURE)
-        return [model for model in models if self.training.end_time is not None or not model.needs_times]
+    def fault(self, sizes: dict[str, int]) -> str | None:
+        return super().fault(sizes | {"terms": len(self.members) + 1})
 
-    def parts(self) -> Mapping[str, Model]:
-        return {str(number): member for number, member in enumerate(self.members)}
-
-    def _sizes(self) -> dict[str, int]:
-        return super()._sizes() | {"bins": _BINS, "members and one": len(self.members) + 1}
-
-    def _fit_members(self, table: Table, rng: np.random.Generator) -> None:
-        for member in self.members:
-            member.share_with(self)
-            member._check_room(len(table))
-            member._learn(member._fit, table, rng)
-
-    def _member_scores(self, query: Query) -> Array:
-        return np.stack(
-            [*(member._score(query) for member in self.members), np.ones(len(query.users))], axis=1
-        )
-
-    def _fit(self, table: Table, rng: np.random.Generator) -> None:
+    @classmethod
+    def fit(cls, settings: BlendSettings, table: Table, rng: np.random.Generator) -> Self:
+        recipes = cls.member_kinds(settings, table.index)
+        if len(recipes) < len(settings.members):
+            log.info("These ratings have no times, so the blend leaves out the members that need them.")
         training, held_out = table.hold_out(rng)
-        self._fit_members(training, rng)
-        scores = self._member_scores(Query(held_out.users, held_out.items, held_out.times))
-        bins = _bins(training.user_counts[held_out.users], training.item_counts[held_out.items])
-        # All bins together are drawn towards the plain mean, and each bin towards all together.
-        equal, ridge = np.append(np.full(len(self.members), 1 / len(self.members)), 0), self.settings.ridge
-        overall = _ridge(scores, held_out.values, equal, ridge)
-        self.weights = np.array(
-            [
-                _ridge(scores[bins == at], held_out.values[bins == at], overall, 10 * ridge)
-                for at in range(_BINS)
-            ]
+        scores = _scores_and_one([kind.fit(own, training, rng) for kind, own in recipes], held_out.query)
+        bins = _bins(
+            training.user_counts[held_out.users], training.item_counts[held_out.items], *_SUPPORT_EDGES
         )
-        self._fit_members(table, rng)
-
-    def _fold_in(self, table: Table, rng: np.random.Generator) -> None:
-        self.members = [copy.copy(member) for member in self.members]
-        for member in self.members:
-            member.share_with(self)
-            member._learn(member._fold_in, table, rng)
-
-    def _score(self, query: Query) -> Array:
-        bins = _bins(self.user_counts[query.users], self.item_counts[query.items])
-        return (self._member_scores(query) * self.weights[bins]).sum(1)
-
-    def _ranker(self) -> Ranker:
-        rankers = [
-            member._ranker() if member.ranks_by_rating else Model._ranker(member) for member in self.members
+        # All bins together are drawn towards the plain mean, and each bin towards all together.
+        equal = np.append(np.full(len(recipes), 1 / len(recipes)), 0)
+        overall = _ridge(scores, held_out.values, equal, settings.ridge)
+        in_bins = (bins == number for number in range(12))
+        weights = [
+            _ridge(scores[rows], held_out.values[rows], overall, 10 * settings.ridge) for rows in in_bins
         ]
+        return cls(
+            settings=settings,
+            index=table.index,
+            members=[kind.fit(own, table, rng) for kind, own in recipes],
+            weights=np.array(weights),
+            user_edges=_SUPPORT_EDGES[0],
+            item_edges=_SUPPORT_EDGES[1],
+        )
+
+    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
+        return replace(
+            self, index=table.index, members=[folded_in(member, table, rng) for member in self.members]
+        )
+
+    def _bins(self, users: Any, items: Any) -> Array:
+        return _bins(
+            self.index.user_counts[users], self.index.item_counts[items], self.user_edges, self.item_edges
+        )
+
+    def score(self, query: Query) -> Array:
+        return (
+            _scores_and_one(self.members, query) * self.weights[self._bins(query.users, query.items)]
+        ).sum(1)
+
+    def ranker(self) -> Ranker:
+        rankers = [ranker_of(member, by_rating=True) for member in self.members]
 
         def blended(users: Array) -> Array:
-            bins = _bins(self.user_counts[users, None], self.item_counts)
-            terms = (rank(users) * self.weights[bins, number] for number, rank in enumerate(rankers))
+            bins = self._bins(users[:, None], slice(None))
+            terms = (
+                ranker.scores(users) * self.weights[bins, number] for number, ranker in enumerate(rankers)
+            )
             return sum(terms, self.weights[bins, -1])
 
-        return blended
+        return Ranker(blended)

@@ -1,10 +1,13 @@
 """Averages: of all ratings, of the user's, and of the item's."""
 
+from typing import Annotated, Self
+
 import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import sums_of
-from plsa_cli.models.base import Model, Query, Ranker
+from plsa_cli.models.contract import Parameters, Ranker
+from plsa_cli.models.index import Query
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
@@ -19,48 +22,47 @@ def item_means(table: Table, shrinkage: float = 0) -> Array:
     return user_means(table.transposed(), shrinkage)
 
 
-class GlobalMean(Model[Settings]):
-    """The mean of all ratings."""
+class GlobalMean(Parameters):
+    """The mean of all ratings, which standardising has made zero."""
 
     name = "global-mean"
 
-    def _fit(self, table: Table, rng: np.random.Generator) -> None:
-        """Standardising has already taken the mean out."""
+    @classmethod
+    def fit(cls, settings: Settings, table: Table, rng: np.random.Generator) -> Self:
+        return cls(settings=settings, index=table.index)
 
-    _fold_in = _fit
-
-    def _score(self, query: Query) -> Array:
+    def score(self, query: Query) -> Array:
         return np.zeros(len(query.users), np.float32)
 
 
-class UserMean(Model[Settings]):
+class UserMean(Parameters):
     """The mean of the user's ratings."""
 
     name = "user-mean"
-    means = Stored("users")
+    means: Annotated[Array, Stored("means", "users")]
 
-    def _fit(self, table: Table, rng: np.random.Generator) -> None:
-        self.means = user_means(table)
+    @classmethod
+    def fit(cls, settings: Settings, table: Table, rng: np.random.Generator) -> Self:
+        return cls(settings=settings, index=table.index, means=user_means(table))
 
-    _fold_in = _fit
+    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
+        return self.fit(self.settings, table, rng)
 
-    def _score(self, query: Query) -> Array:
+    def score(self, query: Query) -> Array:
         return self.means[query.users]
 
 
-class Pop(Model[Settings]):
-    """The mean of the item's ratings: the paper's Pop."""
+class Pop(Parameters):
+    """The mean of the item's ratings, which the paper calls Pop."""
 
     name = "pop"
-    means = Stored("items")
+    means: Annotated[Array, Stored("means", "items")]
 
-    def _fit(self, table: Table, rng: np.random.Generator) -> None:
-        self.means = item_means(table)
+    @classmethod
+    def fit(cls, settings: Settings, table: Table, rng: np.random.Generator) -> Self:
+        return cls(settings=settings, index=table.index, means=item_means(table))
 
-    def _fold_in(self, table: Table, rng: np.random.Generator) -> None:
-        """Every user gets the same prediction."""
-
-    def _score(self, query: Query) -> Array:
+    def score(self, query: Query) -> Array:
         return self.means[query.items]
 
 
@@ -69,9 +71,5 @@ class MostRated(Pop):
 
     name = "most-rated"
 
-    @property
-    def ranks_by_rating(self) -> bool:
-        return False
-
-    def _ranker(self) -> Ranker:
-        return lambda users: np.tile(self.item_counts, (len(users), 1))
+    def ranker(self) -> Ranker:
+        return Ranker(lambda users: np.tile(self.index.item_counts, (len(users), 1)), are_ratings=False)

@@ -1,13 +1,12 @@
 """The table of models. The command line, configs, tuning, saving and the contract tests follow from it."""
 
-from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from plsa_cli.errors import PlsaError, suggest
 
 if TYPE_CHECKING:
-    from plsa_cli.models.base import Model
+    from plsa_cli.models.contract import Parameters
 
 DEFAULT_MODEL = "prior-plsa"
 
@@ -18,28 +17,26 @@ MODELS = {
     "pop": "means:Pop",
     "most-rated": "means:MostRated",
     "baseline": "baseline:Baseline",
-    "knn": "neighbours:Knn",
-    "knn-baseline": "neighbours:KnnBaseline",
-    "learned-knn": "neighbours:LearnedKnn",
-    "factors": "factors:Factors",
-    "biased-factors": "factors:BiasedFactors",
-    "implicit-factors": "factors:ImplicitFactors",
-    "time-factors": "factors:TimeFactors",
+    "knn": "neighbours.knn:Knn",
+    "knn-baseline": "neighbours.knn:KnnBaseline",
+    "learned-knn": "neighbours.learned:LearnedKnn",
+    "factors": "factors.model:Factors",
+    "biased-factors": "factors.model:BiasedFactors",
+    "implicit-factors": "factors.model:ImplicitFactors",
+    "time-factors": "factors.model:TimeFactors",
     "blend": "blend:Blend",
-    "bayes-factors": "bayes:BayesFactors",
-    "plsa": "plsa:Plsa",
-    "prior-plsa": "plsa:PriorPlsa",
+    "bayes-factors": "bayes.model:BayesFactors",
+    "plsa": "plsa.model:Plsa",
+    "prior-plsa": "plsa.model:PriorPlsa",
 }
 
 
-def model_type(name: str, where: str = "model") -> type["Model"]:
+def kind_of(name: str, where: str = "model") -> type["Parameters"]:
     if name.lower() not in MODELS:
         raise PlsaError(f"{where}: there is no model '{name}'. {suggest(name, MODELS)}")
     module, _, kind = MODELS[name.lower()].partition(":")
     return getattr(import_module(f"{__package__}.{module}"), kind)
 
 
-def create(name: str, settings: Mapping[str, Any] | None = None, where: str | None = None) -> "Model":
-    """An unfitted model. `where` says, in a message, whose settings these are."""
-    kind = model_type(name, where or "model")
-    return kind(kind.settings_type.parse(dict(settings or {}), where or name))
+def names_with(capability: type) -> list[str]:
+    return [name for name in MODELS if issubclass(kind_of(name), capability)]

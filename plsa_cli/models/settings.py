@@ -28,5 +28,18 @@ class Settings(Schema):
                 raise ValueError(f"{numbers[0]} does not take true or false")
         return {**cls.presets.get(str(values.get("preset")), {}), **values}
 
+    @property
+    def needs_times(self) -> bool:
+        return False
+
+    @property
+    def uses_times(self) -> bool:
+        return self.needs_times
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The lengths of the axes that these settings fix."""
+        return {key: value for key, value in self if type(value) is int}
+
     def search_space(self) -> SearchSpace:
         return self.space

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,13 @@ from plsa_cli import __version__
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import replacing
-from plsa_cli.models.base import Model
-from plsa_cli.models.registry import create
-from plsa_cli.models.training import Training
+from plsa_cli.models.contract import Parameters
+from plsa_cli.models.index import Index, Training
+from plsa_cli.models.migration import from_version_1
+from plsa_cli.models.model import Model, Recipe, fault_of
 from plsa_cli.schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class _Header(Schema):
@@ -35,10 +38,20 @@ class _Header(Schema):
     titles: dict[str, str]
 
 
-def _walk(model: Model, prefix: str = "") -> Iterator[tuple[str, Model]]:
-    yield prefix, model
-    for name, part in model.parts().items():
-        yield from _walk(part, f"{prefix}{name}/")
+def _arrays_of(parameters: Parameters, prefix: str = "") -> dict[str, Array]:
+    arrays = parameters.by_key(prefix)
+    for number, member in enumerate(parameters.members):
+        arrays |= _arrays_of(member, f"{prefix}{number}/")
+    return arrays
+
+
+def _parameters_of(recipe: Recipe, index: Index, arrays: dict[str, Array], prefix: str = "") -> Parameters:
+    kind, settings = recipe
+    members = [
+        _parameters_of(Recipe(*member), index, arrays, f"{prefix}{number}/")
+        for number, member in enumerate(kind.member_kinds(settings, index))
+    ]
+    return kind.from_keys(arrays, prefix, (settings, index), settings=settings, index=index, members=members)
 
 
 def checksum(arrays: dict[str, Array]) -> str:
@@ -47,11 +60,6 @@ def checksum(arrays: dict[str, Array]) -> str:
         digest.update(f"{name}{arrays[name].dtype}{arrays[name].shape}".encode())
         digest.update(arrays[name].reshape(-1).data)
     return digest.hexdigest()
-
-
-def _own_arrays(model: Model, prefix: str) -> list[str]:
-    """The parts of a model share its record of who rated what."""
-    return [array.name for array in model.stored() if not (prefix and array.name in vars(Model))]
 
 
 def write_arrays(arrays: dict[str, Array], path: Path) -> None:
@@ -78,28 +86,27 @@ def check_target(path: Path) -> None:
 
 def save(model: Model, path: Path) -> None:
     check_target(path)
+    index = model.index
     header = _Header(
         model=model.name,
         settings=model.settings.model_dump(mode="json"),
-        training=model.training,
-        history=model.history,
-        user_ids=list(model.user_ids),
-        rater_ids=None if model.rater_ids is model.user_ids else list(model.rater_ids),
-        item_ids=list(model.item_ids),
-        titles=dict(model.titles),
+        training=index.training,
+        history=list(model.parameters.history),
+        user_ids=list(index.user_ids),
+        rater_ids=None if index.rater_ids is index.user_ids else list(index.rater_ids),
+        item_ids=list(index.item_ids),
+        titles=dict(index.titles),
     )
     # The ids can outgrow the 100 MB that safetensors allows for metadata, so the header is an array.
     arrays = {"header": np.frombuffer(header.model_dump_json().encode(), np.uint8)}
-    for prefix, part in _walk(model):
-        arrays |= {prefix + name: getattr(part, name) for name in _own_arrays(part, prefix)}
-    write_arrays(arrays, path)
+    write_arrays(arrays | index.by_key() | _arrays_of(model.parameters), path)
 
 
 def _damaged(path: Path, cause: object) -> PlsaError:
     return PlsaError(f"{path} is a damaged model file: {cause}. Copy it again, or train it again.")
 
 
-def _read_arrays(path: Path) -> dict[str, Array]:
+def _read_arrays(path: Path) -> tuple[dict[str, Array], str]:
     if not path.is_file():
         raise PlsaError(f"{path}: no such model file. `plsa train` writes one.")
     try:
@@ -107,7 +114,7 @@ def _read_arrays(path: Path) -> dict[str, Array]:
             metadata = file.metadata() or {}
             if metadata.get("format") != "plsa-model":
                 raise PlsaError(f"{path} is not a plsa model file. `plsa train` writes one.")
-            if metadata.get("format_version") != str(FORMAT_VERSION):
+            if metadata.get("format_version") not in ("1", str(FORMAT_VERSION)):
                 raise PlsaError(
                     f"{path} has the model format {metadata.get('format_version')}, newer than the format "
                     f"{FORMAT_VERSION} that this plsa reads. Upgrade plsa."
@@ -119,34 +126,47 @@ def _read_arrays(path: Path) -> dict[str, Array]:
         ) from None
     if checksum(arrays) != metadata.get("sha256"):
         raise _damaged(path, "its checksum does not match")
-    return arrays
+    return arrays, metadata["format_version"]
 
 
-def load(path: Path) -> Model:
-    arrays = _read_arrays(path)
-    try:
-        header = _Header.parse(json.loads(arrays["header"].tobytes()), "header")
-        model = create(header.model, header.settings)
-        model.training, model.history, model.titles = header.training, header.history, header.titles
-        model.user_ids, model.item_ids = np.array(header.user_ids, object), np.array(header.item_ids, object)
-        model.rater_ids = model.user_ids if header.rater_ids is None else np.array(header.rater_ids, object)
-        for prefix, part in _walk(model):
-            part.share_with(model)
-            vars(part).update(
-                {
-                    name: np.require(arrays[prefix + name], None, ["C", "W"])
-                    for name in _own_arrays(part, prefix)
-                }
-            )
-    except KeyError as missing:
-        raise _damaged(path, f"the array {missing} is missing") from None
-    except (ValueError, RecursionError) as error:
-        raise _damaged(path, str(error).rstrip(".")) from None
+def _model_of(header: _Header, arrays: dict[str, Array]) -> Model:
+    recipe = Recipe.of(header.model, header.settings)
+    if recipe.settings.model_dump(mode="json") != header.settings:
+        raise ValueError("its settings are not written out in full")
     if any(len(set(ids)) < len(ids) for ids in (header.user_ids, header.item_ids)):
-        raise _damaged(path, "an id stands twice")
-    if fault := model.fault():
-        raise _damaged(path, fault)
-    return model
+        raise ValueError("an id appears twice")
+    user_ids, item_ids = np.array(header.user_ids, object), np.array(header.item_ids, object)
+    rater_ids = user_ids if header.rater_ids is None else np.array(header.rater_ids, object)
+    ids = {"user_ids": user_ids, "item_ids": item_ids, "rater_ids": rater_ids}
+    index = Index.from_keys(arrays, "", (), training=header.training, titles=header.titles, **ids)
+    parameters = replace(_parameters_of(recipe, index, arrays), history=header.history or ())
+    if fault := index.fault(index.sizes) or fault_of(parameters):
+        raise ValueError(fault)
+    return Model(parameters)
+
+
+def load(path: Path, titles: Callable[[Array], dict[str, str]] | None = None) -> Model:
+    """`titles` gives other titles for the model's item ids."""
+    arrays, version = _read_arrays(path)
+    with _as_damage(path):
+        fields = json.loads(arrays["header"].tobytes())
+        if version == "1":
+            from_version_1(fields, arrays)
+        header = _Header.parse(fields, "header")
+    if titles:
+        header = header.model_copy(update={"titles": titles(np.array(header.item_ids, object))})
+    with _as_damage(path):
+        return _model_of(header, arrays)
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as missing:
+        raise _damaged(path, f"{missing} is missing") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise _damaged(path, str(error).rstrip(".")) from None
 
 
 def is_model_file(path: Path) -> bool:

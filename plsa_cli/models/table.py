@@ -1,22 +1,21 @@
 """Ratings as a model sees them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import Ratings
 from plsa_cli.kernels.layout import Rows, counts_of, group, offsets
-
-NO_TIMES = np.zeros(0)
+from plsa_cli.models.index import NO_TIMES, Index, Query, Training
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Standardised float32 ratings on int32 indices. A model gets them user by user.
+    """Standardised float32 ratings on int32 indices, user by user.
 
-    The last user and the last item have no ratings. They stand for every unknown id, so what a model learns
-    for an empty row is its fallback.
+    The last user and the last item have no ratings, so what a model learns for an empty row is its fallback.
     """
 
     users: Array
@@ -24,44 +23,74 @@ class Table:
     values: Array
     times: Array
     """Empty unless every rating has a time and the model uses it."""
-    n_users: int
-    n_items: int
+    user_counts: Array
+    item_counts: Array
+    index: Index
     validation: Array | None = None
     """A mask of the rows to hold out, for a model that needs some. Its final fit uses them too."""
+    source: Ratings | None = None
+    """The ratings as they were read, for a user's own class."""
+
+    @classmethod
+    def of(cls, ratings: Ratings, training: Training, timed: bool, validation: Array | None = None) -> Self:
+        users, items = (np.require(column, np.int32, ["C", "W"]) for column in (ratings.users, ratings.items))
+        values = training.standardised(ratings.values)
+        times = training.times_or_now(ratings.times, len(users)) if timed else NO_TIMES
+        user_counts = counts_of(users, len(ratings.user_ids) + 1)
+        item_counts = counts_of(items, len(ratings.item_ids) + 1)
+        if (users[1:] < users[:-1]).any():
+            order = group(users, len(user_counts)).order
+            users, items, values, times = _rows(order, users, items, values, times)
+            validation = None if validation is None else validation[order]
+        index = Index(
+            training=training,
+            user_ids=ratings.user_ids,
+            item_ids=ratings.item_ids,
+            rater_ids=ratings.user_ids,
+            titles={item: ratings.titles[item] for item in ratings.item_ids if item in ratings.titles},
+            user_counts=user_counts,
+            rated_items=items,
+            item_counts=item_counts,
+        )
+        return cls(users, items, values, times, user_counts, item_counts, index, validation)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
-    def user_counts(self) -> Array:
-        return counts_of(self.users, self.n_users)
+    @property
+    def n_users(self) -> int:
+        return len(self.user_counts)
 
-    @cached_property
-    def item_counts(self) -> Array:
-        return counts_of(self.items, self.n_items)
+    @property
+    def n_items(self) -> int:
+        return len(self.item_counts)
+
+    @property
+    def query(self) -> Query:
+        return Query(self.users, self.items, self.times)
 
     def pattern(self) -> Rows:
         """Who rated what, without the values."""
         return Rows(offsets(self.user_counts), self.items, self.values[:0])
 
-    def sorted_by_user(self) -> "Table":
-        if (self.users[1:] >= self.users[:-1]).all():
-            return self
-        order = group(self.users, self.n_users).order
-        return replace(
-            self.take(order), validation=None if self.validation is None else self.validation[order]
-        )
-
     def take(self, rows: Array) -> "Table":
-        columns = self.users, self.items, self.values, self.times
-        users, items, values, times = (column[rows] if len(column) else column for column in columns)
-        return Table(users, items, values, times, self.n_users, self.n_items)
+        users, items, values, times = _rows(rows, self.users, self.items, self.values, self.times)
+        user_counts, item_counts = counts_of(users, self.n_users), counts_of(items, self.n_items)
+        index = replace(self.index, user_counts=user_counts, rated_items=items, item_counts=item_counts)
+        return Table(users, items, values, times, user_counts, item_counts, index)
 
     def with_values(self, values: Array) -> "Table":
         return replace(self, values=values.astype(np.float32, copy=False))
 
     def transposed(self) -> "Table":
-        return replace(self, users=self.items, items=self.users, n_users=self.n_items, n_items=self.n_users)
+        """For sums over the items. The rows stay in their order."""
+        return replace(
+            self,
+            users=self.items,
+            items=self.users,
+            user_counts=self.item_counts,
+            item_counts=self.user_counts,
+        )
 
     def hold_out(self, rng: np.random.Generator) -> tuple["Table", "Table"]:
         """The training part and the validation part: the split's own, or else a random tenth."""
@@ -70,3 +99,7 @@ class Table:
             held = rng.integers(10, size=len(self), dtype=np.uint8) == 0
             held[0] = False  # There is always something to train on.
         return self.take(~held), self.take(held)
+
+
+def _rows(rows: Array, *columns: Array) -> list[Array]:
+    return [column[rows] if len(column) else column for column in columns]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from plsa_cli.experiment.results import Evaluation, Result
-from plsa_cli.experiment.search import Search, Step
-from plsa_cli.models.registry import model_type
+from plsa_cli.experiment.tune.search import Search, Step
+from plsa_cli.models.registry import kind_of
 from plsa_cli.progress import printable
 from plsa_cli.reporting.drawing import Axes, Figure, own_style
 
@@ -38,10 +38,11 @@ def as_png(axes: Axes) -> bytes:
 
 @own_style
 def ladder(evaluation: Evaluation) -> bytes:
-    """Each model's RMSE with its interval, the worst at the top, as the lecture draws it."""
-    results = sorted(evaluation.results, key=lambda result: result.scores["rmse"].mean)
-    axes = new_axes(evaluation.title, "RMSE, with its 95% interval", "", height=1.3 + 0.3 * len(results))
-    for row, score in enumerate(result.scores["rmse"] for result in results):
+    """Each model's RMSE with its interval, the worst at the top."""
+    metric, name, sign = ("rmse", "RMSE", 1) if evaluation.having("rmse") else ("ndcg", "nDCG", -1)
+    results = sorted(evaluation.having(metric), key=lambda result: sign * result.scores[metric].mean)
+    axes = new_axes(evaluation.title, f"{name}, with its 95% interval", "", height=1.3 + 0.3 * len(results))
+    for row, score in enumerate(result.scores[metric] for result in results):
         ends = score.interval or (score.mean, score.mean)
         axes.plot(ends, [row, row], color=INK, linewidth=2)
         axes.plot(score.mean, row, "o", color=INK, markersize=5)
@@ -63,18 +64,20 @@ def ladder(evaluation: Evaluation) -> bytes:
 
 
 @own_style
-def error_by_support(evaluation: Evaluation) -> bytes:
+def error_by_support(evaluation: Evaluation) -> list[bytes]:
+    if not (results := evaluation.having("rmse")):
+        return []
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     for axes, side in zip(figure.subplots(1, 2), ("user", "item"), strict=True):
-        for number, result in enumerate(evaluation.results):
+        for number, result in enumerate(results):
             labels, _, errors = zip(*result.support[side], strict=True)
             axes.plot(labels, errors, "os^"[number // 10 % 3] + "-", markersize=4)
         axes.set(xlabel=f"The {side}'s training ratings", ylabel="RMSE")
         axes.tick_params(axis="x", labelrotation=45)
         axes.spines[["top", "right"]].set_visible(False)
-    names = [plain(result.name)[:30] for result in evaluation.results]
+    names = [plain(result.name)[:30] for result in results]
     figure.legend(axes.lines, names, loc="outside right center", frameon=False, fontsize=9)
-    return as_png(axes)
+    return [as_png(axes)]
 
 
 @own_style
@@ -83,7 +86,7 @@ def learning_curves(evaluation: Evaluation) -> list[bytes]:
     curves: dict[str, list[Result]] = {}
     for result in evaluation.results:
         if result.history:
-            curves.setdefault(model_type(result.model).history_of, []).append(result)
+            curves.setdefault(getattr(kind_of(result.model), "objective", ""), []).append(result)
     images = []
     for quantity, results in curves.items():
         axes = new_axes(quantity[0].upper() + quantity[1:], "Iteration", "", height=3)

@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
 
-from plsa_cli.experiment import config_files
+from plsa_cli.experiment.config import files as config_files
+from plsa_cli.experiment.config.overrides import Overrides, config_path, is_given
 from plsa_cli.experiment.folder import PAGE, TUNING_FIGURES, ResultsFolder
-from plsa_cli.experiment.overrides import Overrides, config_path, is_given
 from plsa_cli.experiment.results import Evaluation, versions
-from plsa_cli.experiment.tuning import Tuning
+from plsa_cli.experiment.tune.tuning import Tuning
 from plsa_cli.reporting import tables
-from plsa_cli.reporting.formats import Table, as_csv, as_latex, as_markdown
+from plsa_cli.reporting.formats import ResultTable, as_csv, as_latex, as_markdown
 
 
 def _as_json(values: dict[str, Any]) -> str:
@@ -80,11 +80,11 @@ def _write_page(evaluation: Evaluation, folder: ResultsFolder, config: str) -> N
     from plsa_cli.reporting.page import as_page
 
     ladder = figures.ladder(evaluation)
-    sections: dict[str, Sequence[Table | bytes]] = {
-        "Accuracy": [tables.scores_table(evaluation), ladder],
+    sections: dict[str, Sequence[ResultTable | bytes]] = {
+        "Accuracy": [*tables.score_tables(evaluation), ladder],
         "Top-N lists": tables.ranking_tables(evaluation),
         "Paired comparisons": tables.comparison_tables(evaluation, every_pair=True),
-        "Error by support": [figures.error_by_support(evaluation), *tables.support_tables(evaluation)],
+        "Error by support": [*figures.error_by_support(evaluation), *tables.support_tables(evaluation)],
         "Learning curves": figures.learning_curves(evaluation),
         "Tuning": _tuning_images(evaluation),
         "Time": [tables.time_table(evaluation)],

@@ -1,15 +1,17 @@
 """A table of text, and how to write it so that users' text stays text."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
+from tabulate import tabulate
 
 from plsa_cli.progress import printable
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -18,23 +20,15 @@ class Table:
     """This many columns on the left hold words. The others hold figures, and are set flush right."""
 
 
-def _aligned(table: Table, rows: list[list[str]]) -> list[list[str]]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        [
-            cell.ljust(widths[at]) if at < table.text_columns else cell.rjust(widths[at])
-            for at, cell in enumerate(row)
-        ]
-        for row in rows
-    ]
+def _laid_out(table: ResultTable, escape: Callable[[str], str], form: str) -> str:
+    sides = ["left" if at < table.text_columns else "right" for at in range(len(table.header))]
+    header, *rows = ([escape(cell) for cell in row] for row in (table.header, *table.rows))
+    return tabulate(rows, header, form, disable_numparse=True, colalign=sides)
 
 
-def as_text(table: Table) -> str:
-    header, *rows = _aligned(table, [list(map(printable, row)) for row in (table.header, *table.rows)])
-    lines = ["  ".join(row).rstrip() for row in (header, ["-" * len(cell) for cell in header], *rows)]
-    return "\n".join(
-        [printable(table.title), "", *lines, *[""] * bool(table.notes), *map(printable, table.notes)]
-    )
+def as_text(table: ResultTable) -> str:
+    notes = "\n".join(map(printable, table.notes))
+    return "\n\n".join([printable(table.title), _laid_out(table, printable, "simple"), notes]).rstrip()
 
 
 def markdown_text(text: str) -> str:
@@ -42,15 +36,10 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]|#~$])", r"\\\1", text)
 
 
-def as_markdown(table: Table) -> str:
-    header, *rows = _aligned(table, [list(map(markdown_text, row)) for row in (table.header, *table.rows)])
-    rule = [
-        "-" * max(len(cell) - 1, 1) + ("-" if at < table.text_columns else ":")
-        for at, cell in enumerate(header)
-    ]
-    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return "\n".join(
-        [f"## {markdown_text(table.title)}", "", *lines, "", *map(markdown_text, table.notes)]
+def as_markdown(table: ResultTable) -> str:
+    notes = "\n".join(map(markdown_text, table.notes))
+    return "\n\n".join(
+        [f"## {markdown_text(table.title)}", _laid_out(table, markdown_text, "pipe"), notes]
     ).rstrip()
 
 
@@ -87,29 +76,22 @@ def latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX_SYMBOLS)))
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: ResultTable) -> str:
     """A float that needs the package booktabs."""
 
-    def line(row: list[str]) -> str:
-        cells = [latex_text(cell) for cell in row]
-        cells[table.text_columns :] = [
-            re.sub("^-", "$-$", cell).replace(" -", " $-$") for cell in cells[table.text_columns :]
-        ]
-        return "    " + " & ".join(cells) + r" \\"
+    def cell(text: str) -> str:
+        return re.sub(r"(?<!\S)-(?=\d)", "$-$", latex_text(text))
 
     caption = latex_text(" ".join([f"{table.title}.", *table.notes]))
-    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    lines = [
+    tabular = (
+        _laid_out(table, cell, "latex_raw")
+        .replace(r"\hline", r"\toprule", 1)
+        .replace(r"\hline", r"\midrule", 1)
+    )
+    lines = (
         r"\begin{table}",
-        r"  \centering",
-        rf"  \caption{{{caption}}}",
-        rf"  \begin{{tabular}}{{{columns}}}",
-    ]
-    lines += [
-        r"    \toprule",
-        line(table.header),
-        r"    \midrule",
-        *map(line, table.rows),
-        r"    \bottomrule",
-    ]
-    return "\n".join([*lines, r"  \end{tabular}", r"\end{table}", ""])
+        r"\centering",
+        rf"\caption{{{caption}}}",
+        tabular.replace(r"\hline", r"\bottomrule"),
+    )
+    return "\n".join([*lines, r"\end{table}", ""])

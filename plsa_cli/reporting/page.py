@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import jinja2
 
-from plsa_cli.reporting.formats import Table
+from plsa_cli.reporting.formats import ResultTable
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
@@ -18,7 +18,7 @@ _TEMPLATES.filters["base64"] = lambda image: base64.b64encode(image).decode()
 
 def as_page(
     title: str,
-    sections: Mapping[str, Sequence[Table | bytes]],
+    sections: Mapping[str, Sequence[ResultTable | bytes]],
     command: str,
     config: str,
     facts: Mapping[str, str],

@@ -7,7 +7,8 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.reading.times import as_day
-from plsa_cli.models.base import Model
+from plsa_cli.models.contract import HasCommunities
+from plsa_cli.models.model import Model
 from plsa_cli.progress import printable
 
 _MOST_LEVELS_SHOWN = 21
@@ -33,8 +34,8 @@ def of_ratings(ratings: Ratings) -> dict[str, Any]:
         "deviation": float(ratings.values.std()),
         "density": density,
         "sparsity": 1 - density,
-        "ratings_a_user": _spread(ratings.users),
-        "ratings_an_item": _spread(ratings.items),
+        "ratings_per_user": _spread(ratings.users),
+        "ratings_per_item": _spread(ratings.items),
     }
     levels, counts = np.unique(ratings.values, return_counts=True)
     if len(levels) <= _MOST_LEVELS_SHOWN:
@@ -48,27 +49,28 @@ def of_ratings(ratings: Ratings) -> dict[str, Any]:
 
 
 def of_model(model: Model, top: int) -> dict[str, Any]:
+    index, parameters = model.index, model.parameters
     facts: dict[str, Any] = {
         "model": model.name,
-        "dataset": model.training.dataset,
-        "caveat": model.training.caveat,
-        "ratings": len(model.rated_items),
-        "users": len(model.user_ids),
-        "items": len(model.item_ids),
-        "scale": [model.training.low, model.training.high],
-        "seed": model.training.seed,
+        "dataset": index.training.dataset,
+        "caveat": index.training.caveat,
+        "ratings": len(index.rated_items),
+        "users": len(index.user_ids),
+        "items": len(index.item_ids),
+        "scale": [index.training.low, index.training.high],
+        "seed": index.training.seed,
         "settings": model.settings.model_dump(mode="json"),
     }
-    if model.history:
-        facts["iterations"] = len(model.history)
-    if hasattr(model, "communities"):
+    if parameters.history:
+        facts["iterations"] = len(parameters.history)
+    if isinstance(parameters, HasCommunities):
         facts["communities"] = [
             {
                 "users": round(float(size), 1),
-                "share": float(size / len(model.user_ids)),
-                "items": [model.titles.get(item, item) for item in model.item_ids[items]],
+                "share": float(size / len(index.user_ids)),
+                "items": [index.titles.get(item, item) for item in index.item_ids[items]],
             }
-            for size, items in model.communities(top)
+            for size, items in parameters.communities(top)
         ]
     return facts
 

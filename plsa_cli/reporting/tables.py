@@ -1,8 +1,8 @@
 """Results laid out as tables. Timings stand apart, so that one seed gives one table."""
 
 from plsa_cli.experiment.results import DataSummary, Evaluation, Result
-from plsa_cli.experiment.tuning import Tuning
-from plsa_cli.reporting.formats import Table
+from plsa_cli.experiment.tune.tuning import Tuning
+from plsa_cli.reporting.formats import ResultTable
 
 _MOST_PAIRS_SHOWN = 6
 
@@ -36,7 +36,7 @@ def _method(data: DataSummary) -> list[str]:
 
 def _metric_table(
     title: str, results: list[Result], names: dict[str, str], notes: list[str], compact: bool
-) -> Table:
+) -> ResultTable:
     """`compact` puts each interval beside its mean, to fit a page."""
     columns = {}
     for metric, name in names.items():
@@ -52,23 +52,22 @@ def _metric_table(
         columns[metric, "Published"] = [figure(score.published) for score in scores]
     columns = {key: cells for key, cells in columns.items() if any(cells)}
     rows = [[result.name, *cells] for result, *cells in zip(results, *columns.values(), strict=True)]
-    return Table(
+    return ResultTable(
         title, ["Model", *(name for _, name in columns)], rows, notes + ["± spans a 95% interval."] * compact
     )
 
 
-def scores_table(evaluation: Evaluation, compact: bool = False) -> Table:
-    return _metric_table(
-        evaluation.title,
-        evaluation.results,
-        {"rmse": "RMSE", "mae": "MAE"},
-        _method(evaluation.data),
-        compact,
+def score_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTable]:
+    predicting, names = evaluation.having("rmse"), {"rmse": "RMSE", "mae": "MAE"}
+    return (
+        [_metric_table(evaluation.title, predicting, names, _method(evaluation.data), compact)]
+        if predicting
+        else []
     )
 
 
-def ranking_tables(evaluation: Evaluation) -> list[Table]:
-    if not (ranked := [result for result in evaluation.results if "ndcg" in result.scores]):
+def ranking_tables(evaluation: Evaluation) -> list[ResultTable]:
+    if not (ranked := evaluation.having("ndcg")):
         return []
     k, threshold = (evaluation.config["ranking"][key] for key in ("k", "threshold"))
     names = {"ndcg": "nDCG", "precision": "Precision", "recall": "Recall", "coverage": "Coverage"}
@@ -80,7 +79,7 @@ def ranking_tables(evaluation: Evaluation) -> list[Table]:
     ]
 
 
-def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[Table]:
+def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[ResultTable]:
     """With many models, only the best is set against the others, unless `every_pair`."""
     tables = []
     for metric, name in ("rmse", "RMSE"), ("ndcg", "nDCG"):
@@ -100,7 +99,7 @@ def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[
             len(pairs) > 1
         )
         header = ["Model", "Against", "Difference", "95% interval", "p"]
-        tables.append(Table(f"Differences in {name}", header, rows, notes, text_columns=2))
+        tables.append(ResultTable(f"Differences in {name}", header, rows, notes, text_columns=2))
     return [table for table in tables if table.rows]
 
 
@@ -108,28 +107,29 @@ def _p_value(p_value: float) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def summary_tables(evaluation: Evaluation, compact: bool = False) -> list[Table]:
-    return [scores_table(evaluation, compact), *ranking_tables(evaluation), *comparison_tables(evaluation)]
+def summary_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTable]:
+    return [*score_tables(evaluation, compact), *ranking_tables(evaluation), *comparison_tables(evaluation)]
 
 
-def support_tables(evaluation: Evaluation) -> list[Table]:
+def support_tables(evaluation: Evaluation) -> list[ResultTable]:
     return [
-        Table(
+        ResultTable(
             f"RMSE by the {side}'s number of training ratings",
             ["Model", *(band.support for band in bands)],
             [
                 *(
                     [result.name, *(figure(band.rmse) for band in result.support[side])]
-                    for result in evaluation.results
+                    for result in evaluation.having("rmse")
                 ),
                 ["(test ratings)", *(f"{band.ratings:,}" for band in bands)],
             ],
         )
-        for side, bands in evaluation.results[0].support.items()
+        for first in evaluation.having("rmse")[:1]
+        for side, bands in first.support.items()
     ]
 
 
-def time_table(evaluation: Evaluation) -> Table:
+def time_table(evaluation: Evaluation) -> ResultTable:
     rows = [
         [
             result.name,
@@ -140,11 +140,11 @@ def time_table(evaluation: Evaluation) -> Table:
         ]
         for result in evaluation.results
     ]
-    note = "Seconds a split. Trials share the cores, and a first run includes compiling."
-    return Table("Time", ["Model", "Fit", "Predict"], rows, [note])
+    note = "Seconds per split. Trials share the cores, and a first run includes compiling."
+    return ResultTable("Time", ["Model", "Fit", "Predict"], rows, [note])
 
 
-def tuning_table(tuning: Tuning) -> Table:
+def tuning_table(tuning: Tuning) -> ResultTable:
     rows = [
         [
             name,
@@ -160,4 +160,4 @@ def tuning_table(tuning: Tuning) -> Table:
     notes = [
         "RMSE on the validation ratings. It flatters the best settings: `evaluate` gives the honest figure."
     ]
-    return Table(f"Tuning on {tuning.ratings.name}{caveat}", header, rows, notes, text_columns=2)
+    return ResultTable(f"Tuning on {tuning.ratings.name}{caveat}", header, rows, notes, text_columns=2)

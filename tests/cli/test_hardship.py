@@ -113,10 +113,8 @@ def test_a_signal_while_reading_leaves_no_copy(tmp_path, sent, code):
 
 
 def test_compiling_is_announced_done_once_and_kept_to_what_is_needed(tmp_path):
-    command, environment = (
-        f"train --dataset {SMALL} --model baseline",
-        os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")},
-    )
+    command = f"train --dataset {SMALL} --model baseline"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert ["Compiling" in process(command, tmp_path, env=environment).stderr for _ in range(2)] == [
         True,
         False,

@@ -163,7 +163,7 @@ def test_doubtful_readings_are_noted(save, caplog):
 def test_many_blocks_and_batches(save, monkeypatch):
     monkeypatch.setattr(streams, "_FIRST_BLOCK", 1000)
     monkeypatch.setattr(streams, "BLOCK", 777)
-    monkeypatch.setattr(table, "_VECTORS_A_BATCH", 1)
+    monkeypatch.setattr(table, "_VECTORS_PER_BATCH", 1)
     expected = [(f"é{row % 97}", str(row), row % 5) for row in range(7000)]
     text = "".join(f"{user},{item},{rating}\r\n" for user, item, rating in expected)
     ratings = load_ratings(save(text))

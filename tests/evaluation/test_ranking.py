@@ -3,8 +3,9 @@ import pytest
 from sklearn.metrics import ndcg_score, precision_score, recall_score
 
 import plsa_cli as plsa
+from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
 from plsa_cli.evaluation.ranking import coverage, list_metrics
-from tests.samples import reference_split, simulated
+from tests.samples import development_split, simulated
 
 
 def test_by_hand():
@@ -20,7 +21,8 @@ def test_by_hand():
 @pytest.mark.parametrize("trained", [False, True])
 def test_an_evaluation_agrees_with_scikit_learn(trained):
     ratings = simulated(100, 80, 900)  # Sparse enough that no list runs out.
-    training, test = reference_split(ratings)
+    is_test = draw_roles(ratings, SplitSettings(), 0) == TEST
+    training, test = (ratings.take(is_test == part) for part in (False, True))
     model = plsa.fit(training, "biased-factors")
     scores = np.full((100, 80), -99.0)
     lists = model.recommend(range(1, 101), top=80)
@@ -40,10 +42,15 @@ def test_an_evaluation_agrees_with_scikit_learn(trained):
     assert ours.ndcg == pytest.approx(ndcg_score(liked, scores, k=5))
     assert ours.precision == pytest.approx(precision_score(liked, listed, average="samples"))
     assert ours.recall == pytest.approx(recall_score(liked, listed, average="samples"))
-    assert ours.coverage == listed.any(0).sum() / len(model.model.item_ids)
+    assert ours.coverage == listed.any(0).sum() / len(model.model.index.item_ids)
 
 
 def test_the_recipe_for_top_n_lists_beats_most_rated(real_data):
-    real_data("movielens")
-    ndcg = plsa.evaluate("top-n", models=["free-plsa"]).to_frame().set_index("name").ndcg
+    training, test = development_split(real_data("movielens"))
+    ndcg = (
+        plsa.evaluate("top-n", models=["free-plsa"], dataset=training, test=test)
+        .to_frame()
+        .set_index("name")
+        .ndcg
+    )
     assert ndcg["free-plsa"] >= 1.3 * ndcg["most-rated"]

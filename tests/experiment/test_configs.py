@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError
-from plsa_cli.experiment import config_files
-from plsa_cli.experiment.config import Config
-from plsa_cli.experiment.overrides import configure
+from plsa_cli.experiment.config import files as config_files
+from plsa_cli.experiment.config.overrides import configure
+from plsa_cli.experiment.config.schema import Config
 
 WORDS = st.sampled_from(
     [

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 import plsa_cli as plsa
-from plsa_cli.experiment import running, trials
+from plsa_cli.experiment.run import cache, trials
 from tests.cli.test_own_models import ITEM_MEANS
 from tests.samples import simulated
 
@@ -71,7 +71,7 @@ def local_table(tmp_path_factory):
 def test_only_what_has_changed_is_run(tmp_path, monkeypatch):
     ran, ratings = [], simulated()
     monkeypatch.setattr(
-        running, "run_trial", lambda trial: ran.append(trial.entry.model) or trials.run_trial(trial)
+        cache, "run_trial", lambda trial: ran.append(trial.entry.model) or trials.run_trial(trial)
     )
 
     def runs(**changes):
@@ -132,10 +132,8 @@ def free_port():
 
 def test_a_cluster_gives_the_local_table_also_when_a_worker_is_killed(start, tmp_path, local_table):
     port, elsewhere = str(free_port()), tmp_path / "workers"
-    address, quiet = (
-        f"tcp://127.0.0.1:{port}",
-        {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": elsewhere},
-    )
+    address = f"tcp://127.0.0.1:{port}"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": elsewhere}
     elsewhere.mkdir()
     on_loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     start("distributed.cli.dask_scheduler", "--port", port, *on_loopback, **quiet)

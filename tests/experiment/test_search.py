@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from plsa_cli.experiment.search import Search
+from plsa_cli.experiment.tune.search import Search
 
 
 def bowl(points, stage):

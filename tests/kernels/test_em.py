@@ -3,28 +3,17 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from benchmarks.plain_em import PlainEM
-from plsa_cli.kernels import em, simd
+from plsa_cli.kernels import em
+from plsa_cli.models.plsa import reference
 
-ALGORITHM_1 = {"alpha": -0.5, "beta": 0, "gamma": 1, "nu": 0, "floor": 0.05}
-ALGORITHM_2 = {"alpha": 0.5, "beta": 3, "gamma": 1.25, "nu": 0, "floor": 0.01}
+CENTRES = np.linspace(-1, 1, 12).astype(np.float32)
+ALGORITHM_1 = reference.FLAT._replace(floor=0.05)
+ALGORITHM_2 = reference.Hyperparameters(alpha=0.5, beta=3, gamma=1.25)
 
 
-class Kernel:
-    def __init__(self, users, items, values, weights, means, variances):
-        self.states = weights.shape[1]
-        self.grid = em.make_grid(users, items, values, len(weights), len(means), self.states)
-        self.weights, self.curves = simd.pad(weights), em.gaussian_curves(means, variances)
-        self.user_sums, self.item_sums = simd.zeros(*weights.shape), simd.zeros(*self.curves.shape)
-
-    def e_step(self):
-        return em.e_step(self.grid, self.states, self.weights, self.curves, self.user_sums, self.item_sums)
-
-    def m_step(self, centres, alpha, beta, gamma, nu, floor):
-        prior = em.Prior(*map(float, (gamma - 1, nu, 2 * alpha + 1, 2 * beta, floor)))
-        return em.m_step(
-            self.states, prior, self.weights, self.user_sums, self.curves, self.item_sums, centres
-        )
+def kernel(users, items, values, weights, means, variances):
+    grid = em.make_grid(users, items, values, len(weights), len(means), weights.shape[1])
+    return em.Steps.with_gaussians(grid, weights, means, variances)
 
 
 def problem(states, n_users=600, n_items=12):
@@ -41,26 +30,33 @@ def problem(states, n_users=600, n_items=12):
 
 
 @pytest.mark.parametrize("states", [1, 5, 16, 17, 40])
-@pytest.mark.parametrize("prior", [ALGORITHM_1, ALGORITHM_2, ALGORITHM_2 | {"nu": 2}], ids=["1", "2", "nu"])
-def test_kernel_follows_the_float64_transcription(states, prior):
-    centres = np.linspace(-1, 1, 12).astype(np.float32)
-    fast, plain = Kernel(*problem(states)), PlainEM(*problem(states), centres, **prior)
+@pytest.mark.parametrize(
+    "prior",
+    [ALGORITHM_1, ALGORITHM_2, ALGORITHM_2._replace(nu=2, eta=CENTRES[:, None])],
+    ids=["1", "2", "nu"],
+)
+def test_the_kernel_follows_the_reference(states, prior):
+    fast, plain = kernel(*problem(states)), reference.iterate(*problem(states), prior)
+    terms = em.Prior(
+        *map(float, (prior.gamma - 1, prior.nu, 2 * prior.alpha + 1, 2 * prior.beta, prior.floor))
+    )
     for _ in range(4):
-        assert fast.e_step() == pytest.approx(plain.iterate(), rel=1e-5)
-        assert fast.m_step(centres, **prior) == pytest.approx(plain.log_prior(), rel=1e-4)
-    np.testing.assert_allclose(fast.weights[:, :states], plain.weights, atol=1e-4)
-    np.testing.assert_allclose(fast.curves[:, em.MEAN, :states], plain.means, atol=5e-4)
-    np.testing.assert_allclose(em.variances_of(fast.curves[..., :states]), plain.variances, atol=5e-4)
+        log_likelihood, p, mu, var = next(plain)
+        assert fast.e_step() == pytest.approx(log_likelihood, rel=1e-5)
+        log_prior = fast.update_weights_and_gaussians(terms, CENTRES)
+        assert log_prior == pytest.approx(reference.log_prior(p, mu, var, prior), rel=1e-4)
+    np.testing.assert_allclose(fast.weights, p, atol=1e-4)
+    np.testing.assert_allclose(fast.gaussians(), (mu, var), atol=5e-4)
 
 
 def test_a_rating_far_from_every_state_does_not_underflow():
     users, items, values, weights, means, variances = problem(20)
     values[::7] = 30
-    fast = Kernel(users, items, values, weights, means, variances)
+    fast = kernel(users, items, values, weights, means, variances)
     log_joint = np.log(weights[users]) + norm.logpdf(values[:, None], means[items])
     log_likelihoods = logsumexp(log_joint, axis=1, keepdims=True)
     expected = np.zeros_like(weights)
     np.add.at(expected, users, np.exp(log_joint - log_likelihoods))
 
     assert fast.e_step() == pytest.approx(log_likelihoods.sum(), rel=1e-5)
-    np.testing.assert_allclose(fast.user_sums[:, :20], expected, atol=1e-3)
+    np.testing.assert_allclose(fast._user_sums[:, :20], expected, atol=1e-3)

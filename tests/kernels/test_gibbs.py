@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from plsa_cli.kernels import gibbs, simd
+from plsa_cli.kernels import gibbs
 from plsa_cli.kernels.gibbs import NOT_ORDINAL, Effects, Given, Ordinal
 from plsa_cli.kernels.implicit import column_masses, sweep_implicit
 from plsa_cli.kernels.layout import Rows
+from plsa_cli.kernels.runtime import simd
 
 ROWS = 20_000
 OWN_PRECISION = 1.7
@@ -128,11 +129,9 @@ def test_implicit_vectors():
     pattern, targets = rng.random((9, 3)) < 0.6, rng.normal(size=9)
     counts, ones = pattern.sum(1), np.ones(9, np.float32)
     rated = Rows(np.append(0, counts.cumsum()), np.nonzero(pattern)[1].astype(np.int32), ones[:0])
-    residuals, vectors, penalties = (
-        simd.pad(np.tile(targets[:, None], ROWS)),
-        simd.zeros(3, ROWS),
-        np.full(ROWS, 2, np.float32),
-    )
+    residuals = simd.pad(np.tile(targets[:, None], ROWS))
+    vectors = simd.zeros(3, ROWS)
+    penalties = np.full(ROWS, 2, np.float32)
     for seed in range(1, 20):
         sweep_implicit(
             rated.transposed(3),

@@ -3,8 +3,8 @@ import threading
 import numpy as np
 import pytest
 
-from plsa_cli.kernels.jit import kernel
-from plsa_cli.kernels.schedule import MOST_ROWS, Queue, claimed, claimed_cells
+from plsa_cli.kernels.runtime.jit import kernel
+from plsa_cli.kernels.runtime.schedule import MOST_ROWS, Queue, claimed, claimed_cells
 
 
 @kernel

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from plsa_cli.kernels import sgd, simd
+from plsa_cli.kernels import sgd
 from plsa_cli.kernels.implicit import column_masses, implicit_sums, sweep_implicit
 from plsa_cli.kernels.layout import Rows
-from plsa_cli.kernels.sgd import CENTRE, FACTOR_PENALTY, PENALTY, VALUE, Cells, Parameters, Rates
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.kernels.sgd import CENTRE, FACTOR_PENALTY, PENALTY, VALUE, Cells, Rates, Variables
 
 USERS, ITEMS, FACTORS, RATINGS = 6, 5, 18, 40
 
@@ -31,7 +32,7 @@ def objective(cells, p, anchors):
     return total / 2
 
 
-@pytest.mark.parametrize("name", Parameters._fields)
+@pytest.mark.parametrize("name", Variables._fields)
 def test_gradients_match_finite_differences(name):
     rng = np.random.default_rng(0)
     users, items, days, bins = (
@@ -44,13 +45,13 @@ def test_gradients_match_finite_differences(name):
     *factors, slopes, anchors = (
         simd.pad(rng.normal(0, 0.3, (rows, FACTORS))) for rows in (USERS, ITEMS, USERS, USERS)
     )
-    parameters = Parameters(
+    parameters = Variables(
         *factors, *(rng.random((rows, 4), np.float32) for rows in (USERS, ITEMS, 3, 4, USERS)), slopes
     )
-    step = Parameters(*map(np.zeros_like, parameters))
+    step = Variables(*map(np.zeros_like, parameters))
     sgd.epoch(cells, parameters, step, anchors, Rates(1, 1, 1, 1, 1))
 
-    exact = Parameters(*(array.astype(float) for array in parameters))
+    exact = Variables(*(array.astype(float) for array in parameters))
     array = getattr(exact, name)
     for index in np.ndindex(len(array), FACTORS if "factor" in name else 1):
         ends = []
@@ -68,11 +69,9 @@ def test_implicit_sweeps_solve_their_ridge_regression():
     rated = Rows(
         np.append(0, counts.cumsum()), np.nonzero(pattern)[1].astype(np.int32), np.zeros(0, np.float32)
     )
-    targets, weights, penalties = (
-        rng.normal(size=(30, 32)),
-        rng.random(30, np.float32) + 1,
-        rng.random(32, np.float32) + 1,
-    )
+    targets = rng.normal(size=(30, 32))
+    weights = rng.random(30, np.float32) + 1
+    penalties = rng.random(32, np.float32) + 1
     residuals, vectors, masses = simd.pad(targets), simd.zeros(8, 32), column_masses(rated, weights, 8)
     for _ in range(60):
         sweep_implicit(rated.transposed(8), counts, weights, masses, penalties, 0, residuals, vectors)

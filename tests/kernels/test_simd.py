@@ -1,8 +1,12 @@
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
 
-from plsa_cli.kernels import simd
+from plsa_cli.kernels.runtime import simd
 
 
 def lanewise(function, values):
@@ -42,3 +46,24 @@ def test_rows_are_padded_and_aligned(width, padded):
     array = simd.zeros(3, width)
     assert array.shape == (3, padded)
     assert array.ctypes.data % 64 == 0
+
+
+OVERRUN = """
+import numpy as np
+from plsa_cli.kernels.runtime import simd
+import numba
+
+for access in lambda a, at: simd.total(simd.load(a, at)), lambda a, at: simd.store(a, at, 0):
+    for at in 16, 17, -1:
+        try:
+            numba.njit(access)(np.zeros(64, np.float32)[16:48], at)
+            print("within")
+        except IndexError:
+            print("outside")
+"""
+
+
+def test_the_checked_mode_catches_a_vector_that_overruns():
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", OVERRUN], env=checked, text=True)
+    assert printed.split() == ["within", "outside", "outside"] * 2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.models.registry import create
+from plsa_cli.models.model import Recipe
 from tests.samples import held_out_rmse, simulated
 
 
@@ -25,15 +25,17 @@ def test_a_member_that_learns_the_ratings_by_heart_earns_no_weight():
         "factor_shrinkage": 0,
         "max_iterations": 100,
     }
-    blend = create("blend", {"members": ["global-mean", parrot]}).fit(noise)
-    assert blend.members[1].history[-1] < 0.1
-    assert np.abs(blend.weights[:, 1]).max() < 0.2
+    blend = Recipe.of("blend", {"members": ["global-mean", parrot]}).fit(noise)
+    assert blend.parameters.members[1].history[-1] < 0.1
+    assert np.abs(blend.parameters.weights[:, 1]).max() < 0.2
 
 
 def test_the_default_members_do_without_times():
-    assert "time-factors" in [member.name for member in create("blend").fit(simulated()).members]
-    timeless = create("blend").fit(replace(simulated(), times=None))
-    assert "time-factors" not in [member.name for member in timeless.members]
+    assert "time-factors" in [
+        member.name for member in Recipe.of("blend").fit(simulated()).parameters.members
+    ]
+    timeless = Recipe.of("blend").fit(replace(simulated(), times=None))
+    assert "time-factors" not in [member.name for member in timeless.parameters.members]
 
 
 @pytest.mark.parametrize(
@@ -42,4 +44,4 @@ def test_the_default_members_do_without_times():
 )
 def test_a_bad_member_is_named(members, cause):
     with pytest.raises(PlsaError, match=cause):
-        create("blend", {"members": members})
+        Recipe.of("blend", {"members": members})

@@ -1,6 +1,6 @@
 """What every model promises."""
 
-from dataclasses import replace
+from dataclasses import FrozenInstanceError, replace
 from functools import cache
 from itertools import product
 
@@ -10,10 +10,12 @@ import pytest
 
 from plsa_cli import cores, memory
 from plsa_cli.data.sources import load_pairs
-from plsa_cli.errors import PlsaError
-from plsa_cli.models import storage, time_terms
-from plsa_cli.models.registry import MODELS, create
-from tests.samples import ratings_of, reference_split, simulated
+from plsa_cli.errors import FitError, PlsaError
+from plsa_cli.models import storage, time_slots
+from plsa_cli.models.contract import Iterative
+from plsa_cli.models.model import Model, Recipe, fault_of
+from plsa_cli.models.registry import MODELS
+from tests.samples import development_split, ratings_of, simulated
 
 VARIANTS = {name: (name, {}) for name in MODELS} | {
     "paper": ("prior-plsa", {"preset": "paper", "states": 5}),
@@ -27,16 +29,20 @@ VARIANTS = {name: (name, {}) for name in MODELS} | {
     "multinomial": ("prior-plsa", {"emission": "multinomial", "states": 4}),
 }
 every_model = pytest.mark.parametrize("variant", VARIANTS)
-TRAINING, TEST = reference_split(simulated())
+TRAINING, TEST = development_split(simulated())
 
 
 def fit(variant, ratings=TRAINING, seed=0):
-    return create(*VARIANTS[variant]).fit(ratings, seed)
+    return Recipe.of(*VARIANTS[variant]).fit(ratings, seed)
 
 
 @cache
 def fitted(variant):
     return fit(variant)
+
+
+def unclipped(model):
+    return model.index.training.on_scale(model.parameters.score(model.locate(TEST)))
 
 
 def error(model, test=TEST):
@@ -56,7 +62,7 @@ def test_a_loaded_model_does_all_that_the_saved_one_did(variant, tmp_path):
     saved = fitted(variant)
     storage.save(saved, tmp_path / "model.plsa")
     loaded = storage.load(tmp_path / "model.plsa")
-    assert (loaded.settings, loaded.history) == (saved.settings, saved.history)
+    assert (loaded.settings, loaded.parameters.history) == (saved.settings, saved.parameters.history)
     np.testing.assert_array_equal(loaded.predict(TEST), saved.predict(TEST))
     np.testing.assert_array_equal(loaded.top_items(np.arange(9), 5), saved.top_items(np.arange(9), 5))
     np.testing.assert_array_equal(
@@ -66,14 +72,12 @@ def test_a_loaded_model_does_all_that_the_saved_one_did(variant, tmp_path):
 
 @every_model
 def test_unknown_ids_and_times_get_a_sensible_fallback(variant):
-    users, items, times = (
-        ["new", "1", "new", "1", "1"],
-        ["1", "new", "new", "1", "1"],
-        [None, None, None, 1e6, 4e9],
-    )
+    users = ["new", "1", "new", "1", "1"]
+    items = ["1", "new", "new", "1", "1"]
+    times = [None, None, None, 1e6, 4e9]
     pairs = load_pairs(pd.DataFrame({"user": users, "item": items, "time": times}))
     predictions = fitted(variant).predict(pairs)
-    assert fitted(variant).count_unknown(pairs) == (2, 2)
+    assert fitted(variant).index.count_unknown(fitted(variant).locate(pairs)) == (2, 2)
     assert predictions[2] == pytest.approx(TRAINING.values.mean(), abs=0.35)
     assert np.abs(predictions - TRAINING.values.mean()).max() < 1.4
     assert np.abs(predictions[3:] - predictions[3]).max() < 0.5
@@ -87,8 +91,10 @@ def test_top_lists_are_the_best_unrated_items(variant):
     items, scores = items[0, : 80 - len(rated)], scores[0, : 80 - len(rated)]
     assert sorted([*items, *rated]) == list(range(80))
     assert (np.diff(scores) <= 0).all()
-    if model.ranks_by_rating:
-        pairs = load_pairs(pd.DataFrame({"user": model.user_ids[4], "item": model.item_ids[items]}))
+    if model.ranker.are_ratings:
+        pairs = load_pairs(
+            pd.DataFrame({"user": model.index.user_ids[4], "item": model.index.item_ids[items]})
+        )
         np.testing.assert_allclose(scores.clip(1, 5), model.predict(pairs), atol=1e-4)
 
 
@@ -99,15 +105,15 @@ def test_no_users_get_no_lists(variant):
 
 def test_the_memory_check_counts_every_axis(monkeypatch):
     monkeypatch.setattr(memory, "total", lambda: 1_000_000)
-    create("bayes-factors", {"rank": 1, "max_iterations": 3}).fit(TRAINING)
+    Recipe.of("bayes-factors", {"rank": 1, "max_iterations": 3}).fit(TRAINING)
     with pytest.raises(PlsaError, match="lower rank"):
-        create("bayes-factors", {"rank": 1024}).fit(TRAINING)
+        Recipe.of("bayes-factors", {"rank": 1024}).fit(TRAINING)
 
 
 def test_more_users_than_a_time_key_holds_are_refused(monkeypatch):
-    monkeypatch.setattr(time_terms, "_PERIOD_BITS", 56)
+    monkeypatch.setattr(time_slots, "_PERIOD_BITS", 56)
     with pytest.raises(PlsaError, match=r"up to 127 users.*time=none"):
-        create("time-factors").fit(TRAINING)
+        Recipe.of("time-factors").fit(TRAINING)
 
 
 @every_model
@@ -131,9 +137,8 @@ def test_ratings_need_not_stand_user_by_user(variant):
 @every_model
 def test_the_scale_changes_nothing_but_the_scale(variant):
     stretched = fit(variant, replace(TRAINING, values=TRAINING.values * 20 - 50, scale=(-30, 50)))
-    predictions = stretched.predict(TEST)
-    assert predictions.min() >= -30
-    assert predictions.max() <= 50
+    gaps = unclipped(stretched) - (20 * unclipped(fitted(variant)) - 50)
+    assert np.sqrt(np.mean(gaps**2)) < 20 * 0.06
     assert error(stretched, replace(TEST, values=TEST.values * 20 - 50)) == pytest.approx(
         20 * error(fitted(variant)), rel=2e-3
     )
@@ -160,25 +165,75 @@ def test_all_fours_predict_four(variant, scale):
     ],
     ids=["one rating", "nothing shared", "one user", "one item", "constant users"],
 )
-def test_degenerate_ratings_give_predictions_on_the_scale(variant, rows):
-    predictions = fit(variant, ratings_of(rows)).predict(TEST)
-    assert 1 <= predictions.min() <= predictions.max() <= 5
+def test_degenerate_ratings_give_predictions_near_them(variant, rows):
+    predictions, ratings = unclipped(fit(variant, ratings_of(rows))), [row[2] for row in rows]
+    room = np.ptp(ratings) / 2
+    assert min(ratings) - room <= predictions.min() <= predictions.max() <= max(ratings) + room
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_value_in_a_search_space_is_a_valid_setting(name):
-    for key, values in create(name).settings.search_space().items():
-        assert [getattr(create(name, {key: value}).settings, key) for value in values] == list(values)
+    for key, values in Recipe.of(name).settings.search_space().items():
+        assert [getattr(Recipe.of(name, {key: value}).settings, key) for value in values] == list(values)
+
+
+def is_valid(name, settings):
+    try:
+        return bool(Recipe.of(name, settings))
+    except PlsaError:
+        return False
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_extreme_settings_give_a_message_or_predictions_on_the_scale(name):
-    ratings, fields = simulated(40, 30, 300), create(name).settings_type.model_fields
+def test_extreme_settings_fit_and_only_a_huge_step_diverges(name):
+    ratings, fields = simulated(40, 30, 300), Recipe.of(name).kind.settings_type().model_fields
     quick = {key: 3 for key in ("max_iterations", "restarts") if key in fields}
     for key, value in product(fields.keys() - {"max_iterations", "members"}, [0, 1e-30, 1, 1e6]):
+        if not is_valid(name, quick | {key: value}):
+            continue
         try:
-            predictions = create(name, quick | {key: value}).fit(ratings).for_newcomers(TEST).predict(TEST)
-        except PlsaError as refusal:
-            assert key in str(refusal) or "extreme" in str(refusal)
+            model = Recipe.of(name, quick | {key: value}).fit(ratings).for_newcomers(TEST)
+        except FitError as refusal:
+            assert (key in ("learning_rate", "start_deviation"), value >= 1, key in str(refusal)) == (
+                True,
+            ) * 3
         else:
-            assert 1 <= predictions.min() <= predictions.max() <= 5, (key, value)
+            assert np.abs(unclipped(model) - 3).max() < 10, (key, value)
+
+
+@pytest.mark.parametrize(
+    "variant", [name for name in VARIANTS if issubclass(Recipe.of(*VARIANTS[name]).kind, Iterative)]
+)
+def test_each_iteration_is_usable_and_looking_changes_nothing(variant):
+    name, settings = VARIANTS[variant]
+    recipe = Recipe.of(name, settings | {"max_iterations": 25})
+
+    def iterations():
+        with cores.occupied():
+            yield from recipe.kind.iterate(
+                recipe.settings, recipe.table(TRAINING, 0), np.random.default_rng(0)
+            )
+
+    watched = [Model(iteration.parameters()) for iteration in iterations()]
+    assert all(fault_of(model.parameters) is None for model in watched)
+    assert error(watched[-1], TRAINING) < error(watched[0], TRAINING)
+    *_, last = iterations()
+    with cores.occupied():
+        np.testing.assert_array_equal(Model(last.parameters()).predict(TEST), watched[-1].predict(TEST))
+
+
+def test_parameters_are_frozen():
+    with pytest.raises(FrozenInstanceError):
+        fitted("pop").parameters.means = None
+
+
+def test_a_missing_capability_names_the_models_that_have_it():
+    with pytest.raises(
+        PlsaError, match=r"pop gives no uncertainty. Use one of: .*bayes-factors, plsa, prior-plsa"
+    ):
+        fitted("pop").deviation(TEST)
+
+
+def test_settings_that_would_do_nothing_are_not_offered():
+    assert not is_valid("factors", {"user_bias_penalty": 1})
+    assert "beta" not in Recipe.of("prior-plsa", {"emission": "multinomial"}).settings.search_space()

@@ -5,7 +5,7 @@ import pytest
 
 from plsa_cli.data.ratings import DAY
 from plsa_cli.errors import FitError, PlsaError
-from plsa_cli.models.registry import create
+from plsa_cli.models.model import Recipe
 from tests.samples import held_out_rmse, ratings_of, simulated
 
 
@@ -54,10 +54,12 @@ def test_implicit_feedback_reads_taste_from_what_was_rated():
     shared = [(user, "shared", 1 + 4 * (user % 2)) for user in range(400)]
     training, test = ratings_of(rows + shared[:300]), ratings_of(shared[300:])
     settings = {"user_bias_penalty": 10, "implicit_penalty": 1}
-    assert np.abs(create("implicit-factors", settings).fit(training).predict(test) - test.values).mean() < 1
+    assert (
+        np.abs(Recipe.of("implicit-factors", settings).fit(training).predict(test) - test.values).mean() < 1
+    )
     assert (
         np.abs(
-            create("biased-factors", {"user_bias_penalty": 10}).fit(training).predict(test) - test.values
+            Recipe.of("biased-factors", {"user_bias_penalty": 10}).fit(training).predict(test) - test.values
         ).mean()
         > 1.7
     )
@@ -83,16 +85,16 @@ def test_no_penalty_is_too_stiff_to_descend(method):
 
 
 def test_a_tolerance_stops_early():
-    assert len(create("factors", {"tolerance": 0.5}).fit(simulated()).history) == 2
+    assert len(Recipe.of("factors", {"tolerance": 0.5}).fit(simulated()).parameters.history) == 2
 
 
 @pytest.mark.parametrize("name", ["factors", "time-factors"])
 @pytest.mark.parametrize("method", ["sgd", "gd"])
 def test_divergence_names_the_setting(name, method):
     with pytest.raises(FitError, match=r"diverged .* learning_rate 3"):
-        create(name, {"learning_rate": 3, "method": method}).fit(simulated())
+        Recipe.of(name, {"learning_rate": 3, "method": method}).fit(simulated())
 
 
 def test_a_time_model_needs_times():
     with pytest.raises(PlsaError, match="has no times"):
-        create("time-factors").fit(replace(simulated(), times=None))
+        Recipe.of("time-factors").fit(replace(simulated(), times=None))

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import FitError
-from plsa_cli.kernels import simd
 from plsa_cli.kernels.neighbours import descend
-from plsa_cli.models.registry import create
-from tests.samples import dense, held_out_rmse, reference_split, simulated
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.models.model import Recipe
+from tests.samples import dense, development_split, held_out_rmse, simulated
 
-TRAINING, TEST = reference_split(simulated(60, 40, 1000, step=0, noise=0.05, low=-2, high=6))
+TRAINING, TEST = development_split(simulated(60, 40, 1000, step=0, noise=0.05, low=-2, high=6))
 
 
 def naive_similarity(measure, x, y, shrinkage):
@@ -24,8 +24,8 @@ def naive_similarity(measure, x, y, shrinkage):
 
 
 def baselines(model):
-    return model.training.mean + model.training.spread * (
-        model.user_biases[:-1, None] + model.item_biases[:-1]
+    return model.index.training.mean + model.index.training.spread * (
+        model.parameters.biases.users[:-1, None] + model.parameters.biases.items[:-1]
     )
 
 
@@ -35,9 +35,9 @@ def baselines(model):
 def test_against_a_naive_version(name, over, measure):
     settings = {"over": over, "similarity": measure, "neighbours": 4, "shrinkage": 3, "damping": 0.2}
     training = TRAINING.compact()
-    model = create(name, settings).fit(training)
+    model = Recipe.of(name, settings).fit(training)
     ratings, baseline = dense(training), baselines(model)
-    askers, targets, _ = model.locate(TEST)
+    askers, targets = model.locate(TEST)[:2]
     known = (askers < len(ratings)) & (targets < ratings.shape[1])
     if over == "users":
         ratings, baseline, askers, targets = ratings.T, baseline.T, targets, askers
@@ -60,14 +60,14 @@ def test_against_a_naive_version(name, over, measure):
 
 def test_learned_weights_are_used_as_the_formula_says():
     training = TRAINING.compact()
-    model = create("learned-knn", {"neighbours": 7}).fit(training)
-    residuals = (dense(training) - baselines(model)) / model.training.spread
+    model = Recipe.of("learned-knn", {"neighbours": 7}).fit(training)
+    residuals = (dense(training) - baselines(model)) / model.index.training.spread
     user, item = training.users[0], training.items[0]
-    assert item not in model.item_neighbours[item]
-    rated = np.isfinite(values := residuals[user, model.item_neighbours[item]])
-    weights, offsets = model.item_weights[item, rated].T
+    assert item not in model.parameters.item_neighbours[item]
+    rated = np.isfinite(values := residuals[user, model.parameters.item_neighbours[item]])
+    weights, offsets = model.parameters.item_weights[item, rated].T
     pull = (
-        model.training.spread
+        model.index.training.spread
         * (weights @ values[rated] + offsets.sum())
         / np.sqrt(rated.sum() + model.settings.damping)
     )
@@ -90,11 +90,13 @@ def test_the_weights_step_down_the_gradient():
 @pytest.mark.parametrize("name", ["knn-baseline", "learned-knn"])
 def test_neighbours_beat_the_baseline_and_explain_all_of_the_difference(name):
     assert held_out_rmse(name, simulated()) < held_out_rmse("baseline", simulated()) - 0.03
-    model = create(name, {"neighbours": 5}).fit(TRAINING)
-    neighbours, terms = model.explain(TEST, 5)
+    model = Recipe.of(name, {"neighbours": 5}).fit(TRAINING)
+    _, neighbours, terms = model.neighbours(TEST, 5)
     query = model.locate(TEST)
     np.testing.assert_allclose(
-        terms.sum(1), model.training.spread * (model._score(query) - model._baseline(query)), atol=1e-5
+        terms.sum(1),
+        model.index.training.spread * (model.parameters.score(query) - model.parameters.biases.at(query)),
+        atol=1e-5,
     )
     assert (np.diff(np.abs(terms)) <= 0).all()
     rated = set(zip(*model.locate(TRAINING)[:2], strict=True))
@@ -108,4 +110,4 @@ def test_neighbours_beat_the_baseline_and_explain_all_of_the_difference(name):
 
 def test_divergence_names_the_setting():
     with pytest.raises(FitError, match="diverged at learning_rate 50"):
-        create("learned-knn", {"learning_rate": 50}).fit(simulated())
+        Recipe.of("learned-knn", {"learning_rate": 50}).fit(simulated())

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,14 +8,15 @@ from safetensors.numpy import load_file, save_file
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.models import storage
-from plsa_cli.models.registry import MODELS, create
+from plsa_cli.models.model import Recipe
+from plsa_cli.models.registry import MODELS
 from tests.samples import ratings_of, simulated
 
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "whole.plsa"
-    storage.save(create("baseline").fit(simulated()), path)
+    storage.save(Recipe.of("baseline").fit(simulated()), path)
     return path
 
 
@@ -37,7 +40,7 @@ def test_a_cut_or_changed_file_is_refused_or_unharmed(saved, data):
 
 @pytest.mark.parametrize(
     ("metadata", "cause"),
-    [({}, "not a plsa model file"), ({"format": "plsa-model", "format_version": "2"}, "Upgrade plsa")],
+    [({}, "not a plsa model file"), ({"format": "plsa-model", "format_version": "3"}, "Upgrade plsa")],
 )
 def test_a_foreign_or_newer_file_is_refused_by_name(tmp_path, metadata, cause):
     save_file({"weights": np.ones(3)}, tmp_path / "other.plsa", metadata)
@@ -60,7 +63,7 @@ def spoiled(array):
 @pytest.mark.parametrize("name", MODELS)
 def test_arrays_that_disagree_are_refused_even_with_a_right_checksum(tmp_path, name):
     path = tmp_path / "model.plsa"
-    storage.save(create(name).fit(simulated(30, 20, 200)), path)
+    storage.save(Recipe.of(name).fit(simulated(30, 20, 200)), path)
     arrays = load_file(path)
     for key in (key for key in arrays if key != "header" and arrays[key].size):
         for array in spoiled(arrays[key]):
@@ -72,10 +75,25 @@ def test_arrays_that_disagree_are_refused_even_with_a_right_checksum(tmp_path, n
 @given(st.lists(st.text(min_size=1).map(str.strip).filter(str.isalnum), min_size=1, max_size=6, unique=True))
 def test_any_ids_survive_saving(saved, ids):
     ratings = ratings_of([(user, user + "!", rating) for rating, user in enumerate(ids)])
-    storage.save(create("pop").fit(ratings), saved.with_name("ids.plsa"))
+    storage.save(Recipe.of("pop").fit(ratings), saved.with_name("ids.plsa"))
     loaded = storage.load(saved.with_name("ids.plsa"))
-    assert sorted(loaded.user_ids) == sorted(ids)
+    assert sorted(loaded.index.user_ids) == sorted(ids)
     assert loaded.predict(ratings) == pytest.approx(range(len(ids)), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_no_setting_is_left_to_a_default(tmp_path, name):
+    storage.save(Recipe.of(name).fit(simulated(30, 20, 200)), path := tmp_path / "model.plsa")
+    arrays = load_file(path)
+    header = json.loads(arrays["header"].tobytes())
+    assert header["settings"].get("members", True)
+    for key in header["settings"]:
+        lacking = header | {
+            "settings": {other: value for other, value in header["settings"].items() if other != key}
+        }
+        storage.write_arrays(arrays | {"header": np.frombuffer(json.dumps(lacking).encode(), np.uint8)}, path)
+        with pytest.raises(PlsaError, match="not written out in full"):
+            storage.load(path)
 
 
 def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
@@ -86,6 +104,6 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     before = saved.read_bytes()
     monkeypatch.setattr(storage, "save_file", full_disk)
     with pytest.raises(PlsaError, match="No space left"):
-        storage.save(create("pop").fit(simulated()), saved)
+        storage.save(Recipe.of("pop").fit(simulated()), saved)
     assert saved.read_bytes() == before
     assert not list(saved.parent.glob("*.part"))

@@ -10,7 +10,7 @@ import pytest
 
 import plsa_cli as plsa
 from plsa_cli.data.sources import load_ratings
-from plsa_cli.reporting.formats import Table, as_latex, as_markdown, as_text, spreadsheet_text
+from plsa_cli.reporting.formats import ResultTable, as_latex, as_markdown, as_text, spreadsheet_text
 from tests.samples import ratings_of, simulated
 from tests.test_docs import ROOT, run_page
 
@@ -38,7 +38,7 @@ def folder(tmp_path_factory):
     return out
 
 
-TABLE = Table("A & B", ["Model", "RMSE"], [["<b>a_b|c", "-0.5 ± 0.1"]], ["50%"])
+TABLE = ResultTable("A & B", ["Model", "RMSE"], [["<b>a_b|c", "-0.5 ± 0.1"]], ["50%"])
 
 
 def test_formats_by_hand():

@@ -1,4 +1,4 @@
-"""Text with a row a line: where its table starts, and which line a row is on."""
+"""Text with a row per line: where its table starts, and which line a row is on."""
 
 import io
 import re

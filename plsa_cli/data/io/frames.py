@@ -12,7 +12,7 @@ import pandas as pd
 from plsa_cli.arrays import Array
 from plsa_cli.data.io import names
 from plsa_cli.data.io.database import Workspace, identifier, literal, number_as_text
-from plsa_cli.data.io.table import ID_ROLES, SAMPLE_ROWS, Batch, Scan, SqlTable, Table, cells_of
+from plsa_cli.data.io.table import ID_ROLES, SAMPLE_ROWS, Batch, RawTable, Scan, SqlTable, cells_of
 from plsa_cli.errors import PlsaError
 
 
@@ -54,7 +54,7 @@ def since_1970(moments: pd.Series | pd.DatetimeIndex) -> Array:
 
 
 @dataclass(kw_only=True)
-class FrameTable(Table):
+class FrameTable(RawTable):
     frame: pd.DataFrame
 
     @classmethod

@@ -22,7 +22,7 @@ from plsa_cli.data.io.database import Workspace, reason, workspace
 from plsa_cli.data.io.delimited import open_delimited
 from plsa_cli.data.io.frames import FrameTable, as_text
 from plsa_cli.data.io.streams import decode, encoding_of, open_bytes, whole_lines
-from plsa_cli.data.io.table import Expected, Table
+from plsa_cli.data.io.table import Expected, RawTable
 from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.files import file_and_member
 from plsa_cli.progress import log
@@ -52,7 +52,7 @@ _OTHER_FORMS = {
 
 
 @contextmanager
-def open_table(source: Any, expected: Expected) -> Iterator[Table]:
+def open_table(source: Any, expected: Expected) -> Iterator[RawTable]:
     """`source` is a path, a pandas, Polars or Arrow frame, a sparse matrix or a NumPy array."""
     if isinstance(source, pd.DataFrame) or (isinstance(source, np.ndarray) and source.ndim == 2):
         yield FrameTable.of(pd.DataFrame(source), matrix=expected.matrix)
@@ -72,7 +72,7 @@ def open_table(source: Any, expected: Expected) -> Iterator[Table]:
         raise PlsaError(f"Cannot read a {type(source).__name__}. Give a name, a path or a data frame.")
 
 
-def _open_path(path: Path, expected: Expected, space: Workspace) -> Table:
+def _open_path(path: Path, expected: Expected, space: Workspace) -> RawTable:
     if not path.is_dir():
         file, member = file_and_member(path)
         return _open_file(file, member, str(file), expected, space)
@@ -93,7 +93,7 @@ def _copy(blocks: Iterable[bytes], space: Workspace) -> Path:
     return path
 
 
-def _open_file(path: Path, member: str, name: str, expected: Expected, space: Workspace) -> Table:
+def _open_file(path: Path, member: str, name: str, expected: Expected, space: Workspace) -> RawTable:
     with open_bytes(path) as (first, rest):
         if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _open_package(_copy(chain([first], rest), space), member, name, expected, space)
@@ -116,7 +116,7 @@ def _open_file(path: Path, member: str, name: str, expected: Expected, space: Wo
     return table
 
 
-def _open_text(blocks: Iterator[str], name: str, expected: Expected, space: Workspace) -> Table:
+def _open_text(blocks: Iterator[str], name: str, expected: Expected, space: Workspace) -> RawTable:
     start = next(blocks)
     if _JSON.match(start):
         return frames.from_json(_copy(map(str.encode, chain([start], blocks)), space), name, space)
@@ -127,7 +127,7 @@ def _open_text(blocks: Iterator[str], name: str, expected: Expected, space: Work
     return open_delimited(chain([start], blocks), name, expected, space)
 
 
-def _open_matrix_market(path: Path, name: str, expected: Expected) -> Table:
+def _open_matrix_market(path: Path, name: str, expected: Expected) -> RawTable:
     from scipy.io import mmread
 
     try:
@@ -159,7 +159,7 @@ def _choose(parts: Sequence[str], member: str, name: str, is_likely: Callable[[s
     return likely[0]
 
 
-def _open_package(path: Path, member: str, name: str, expected: Expected, space: Workspace) -> Table:
+def _open_package(path: Path, member: str, name: str, expected: Expected, space: Workspace) -> RawTable:
     if not zipfile.is_zipfile(path):
         return _open_workbook(path, member, name, expected, space)
     with zipfile.ZipFile(path) as archive:
@@ -184,7 +184,7 @@ def _open_package(path: Path, member: str, name: str, expected: Expected, space:
     return _open_file(unpacked, "", f"{name}/{chosen}", expected, space)
 
 
-def _open_workbook(path: Path, member: str, name: str, expected: Expected, space: Workspace) -> Table:
+def _open_workbook(path: Path, member: str, name: str, expected: Expected, space: Workspace) -> RawTable:
     """A sheet is read as the CSV that it would be saved as, so that titles and empty rows are passed over alike."""
     from python_calamine import CalamineError
 

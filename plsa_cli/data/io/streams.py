@@ -110,7 +110,7 @@ def whole_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
         end = text.rfind("\n") + 1
         unfinished = text[end:]
         if len(unfinished) > BLOCK:
-            raise PlsaError(f"{name} has a line of over a million characters. Give one rating a line.")
+            raise PlsaError(f"{name} has a line of over a million characters. Give one rating per line.")
         if end:
             yield text[:end]
     if unfinished:

@@ -13,7 +13,7 @@ from plsa_cli.arrays import Array
 
 ID_ROLES = ("user", "item")
 SAMPLE_ROWS = 200
-_VECTORS_A_BATCH = 128  # Of 2,048 rows each.
+_VECTORS_PER_BATCH = 128  # Of 2,048 rows each.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Expected:
     """A matrix may be of any width, and its first row is not taken off as a header."""
 
 
-class Cells(NamedTuple):
+class ColumnPart(NamedTuple):
     """Part of a column: plain numbers as numbers, and anything else as text."""
 
     numbers: Array
@@ -42,7 +42,7 @@ class Cells(NamedTuple):
 @dataclass(frozen=True)
 class Batch:
     codes: dict[str, Array]
-    cells: dict[str, Cells]
+    cells: dict[str, ColumnPart]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Scan:
 
 
 @dataclass(kw_only=True)
-class Table(ABC):
+class RawTable(ABC):
     name: str
     header: list[str] | None
     width: int
@@ -89,7 +89,7 @@ class Table(ABC):
 
 
 @dataclass(kw_only=True)
-class SqlTable(Table):
+class SqlTable(RawTable):
     """A file that DuckDB reads twice, first for its ids, so that memory never holds its text."""
 
     database: duckdb.DuckDBPyConnection
@@ -130,7 +130,7 @@ class SqlTable(Table):
     def _batches(self, selected: list[str], roles: list[str]) -> Iterator[Batch]:
         self.database.execute("SET streaming_buffer_size = '64MB'")
         result = self.database.execute(f"SELECT {', '.join(selected)} FROM {self.relation}")
-        while len(frame := result.fetch_df_chunk(_VECTORS_A_BATCH)):
+        while len(frame := result.fetch_df_chunk(_VECTORS_PER_BATCH)):
             yield Batch(
                 {role: frame[role].to_numpy() for role in roles if role in ID_ROLES},
                 {
@@ -141,7 +141,7 @@ class SqlTable(Table):
             )
 
 
-def cells_of(numbers: Array, column: pd.Series) -> Cells:
+def cells_of(numbers: Array, column: pd.Series) -> ColumnPart:
     rows = np.flatnonzero(np.isnan(numbers))
     texts = column.iloc[rows]
-    return Cells(numbers, rows[texts.notna()], texts.dropna().astype(str).to_numpy(object))
+    return ColumnPart(numbers, rows[texts.notna()], texts.dropna().astype(str).to_numpy(object))

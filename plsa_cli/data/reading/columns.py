@@ -6,7 +6,7 @@ import numpy as np
 
 from plsa_cli.data.io import names
 from plsa_cli.data.io.numbers import BadCellError, is_number
-from plsa_cli.data.io.table import ID_ROLES, Table
+from plsa_cli.data.io.table import ID_ROLES, RawTable
 from plsa_cli.data.ratings import DAY
 from plsa_cli.data.reading import times
 from plsa_cli.data.reading.matrix import refuse_matrix
@@ -18,11 +18,11 @@ Found = dict[str, int]
 """The column of each role. Beside a column of dates, `clock` is one of times of day."""
 
 
-def are_guessed(columns: Columns, table: Table) -> bool:
+def are_guessed(columns: Columns, table: RawTable) -> bool:
     return table.header is None and not columns.positions
 
 
-def locate(table: Table, columns: Columns, needed: Sequence[str], optional: Sequence[str]) -> Found:
+def locate(table: RawTable, columns: Columns, needed: Sequence[str], optional: Sequence[str]) -> Found:
     roles = [role for role in (*needed, *optional) if not (role == "time" and columns.timeless)]
     found = columns.positions | {role: _column_called(name, table) for role, name in columns.names.items()}
     if are_guessed(columns, table):
@@ -47,14 +47,14 @@ def locate(table: Table, columns: Columns, needed: Sequence[str], optional: Sequ
     return found
 
 
-def _flag(role: str, column: int, table: Table, columns: Columns) -> str:
+def _flag(role: str, column: int, table: RawTable, columns: Columns) -> str:
     """A name that the flag cannot hold, or that appears twice, is given as the column's number."""
     header = table.header or []
     is_usable = header[column] and "," not in header[column] and header.count(header[column]) == 1
     return columns.flag_with(f"{role}={header[column] if is_usable else column + 1}")
 
 
-def _no_column(role: str, table: Table, columns: Columns, found: Found) -> PlsaError:
+def _no_column(role: str, table: RawTable, columns: Columns, found: Found) -> PlsaError:
     if not table.header:
         return PlsaError(f"{table.name} has no {role} column: it has {table.width}, and no header. Add it.")
     if not names.is_header_of_rows(table.header):
@@ -75,7 +75,7 @@ def _no_column(role: str, table: Table, columns: Columns, found: Found) -> PlsaE
     )
 
 
-def _column_called(name: str, table: Table) -> int:
+def _column_called(name: str, table: RawTable) -> int:
     if table.header is None:
         raise PlsaError(
             f"{table.name} has no header with a column '{name}'. "
@@ -89,18 +89,18 @@ def _column_called(name: str, table: Table) -> int:
     raise PlsaError(f"{table.name} has no column '{name}'. {suggest(name, table.header)}")
 
 
-def _free_header(table: Table, found: Found) -> list[str]:
+def _free_header(table: RawTable, found: Found) -> list[str]:
     return ["" if column in found.values() else name for column, name in enumerate(table.header or [])]
 
 
-def _one_of(role: str, rivals: list[int], table: Table, columns: Columns) -> Found:
+def _one_of(role: str, rivals: list[int], table: RawTable, columns: Columns) -> Found:
     if len(rivals) > 1:
         choices = (f"{table.label(column)} ({_flag(role, column, table, columns)})" for column in rivals[:5])
         raise PlsaError(f"{table.name}: the {role} could be {' or '.join(choices)}. Say which.")
     return {role: rivals[0]} if rivals else {}
 
 
-def _by_name(role: str, table: Table, columns: Columns, found: Found) -> Found:
+def _by_name(role: str, table: RawTable, columns: Columns, found: Found) -> Found:
     header = _free_header(table, found)
     rivals = names.named(role, header)
     others = [column for column in range(len(header)) if column not in rivals]
@@ -113,7 +113,7 @@ def _by_name(role: str, table: Table, columns: Columns, found: Found) -> Found:
     return _one_of(role, rivals, table, columns)
 
 
-def _sample_moments(table: Table, column: int, columns: Columns) -> np.ndarray | None:
+def _sample_moments(table: RawTable, column: int, columns: Columns) -> np.ndarray | None:
     """The first rows' times, if they are dates or numbers whose size tells their unit."""
     cells = [row[column] if column < len(row) else "" for row in table.sample]
     numbers = times.numbers_among(cells)
@@ -137,7 +137,7 @@ def _holds_clocks(cells: list[str]) -> bool:
         return False
 
 
-def _time_by_name(table: Table, columns: Columns, found: Found) -> Found:
+def _time_by_name(table: RawTable, columns: Columns, found: Found) -> Found:
     """Of several: a date with its time of day, or the first of those that agree."""
     header = _free_header(table, found)
     rivals = names.named("time", header)
@@ -156,7 +156,7 @@ def _time_by_name(table: Table, columns: Columns, found: Found) -> Found:
     return _one_of("time", [best, *differing], table, columns)
 
 
-def _by_position(table: Table, needed: Sequence[str]) -> Found:
+def _by_position(table: RawTable, needed: Sequence[str]) -> Found:
     def holds_times(column: int) -> bool:
         cells = table.sample_of(column)
         return 2 * sum(map(times.looks_like_time, cells)) > len(cells)
@@ -180,7 +180,7 @@ def _by_position(table: Table, needed: Sequence[str]) -> Found:
     return found
 
 
-def _refuse_halves(table: Table, rating: int, columns: Columns) -> None:
+def _refuse_halves(table: RawTable, rating: int, columns: Columns) -> None:
     is_ragged = any(len(row) == rating + 1 for row in table.sample)
     if {"5"} <= set(table.sample_of(rating + 1)) <= {"0", "5"} and (is_ragged or not table.header):
         flag = _flag("rating", rating, table, columns) if table.header else "--columns user,item,rating"
@@ -190,7 +190,7 @@ def _refuse_halves(table: Table, rating: int, columns: Columns) -> None:
         )
 
 
-def _refuse_other_shapes(table: Table, needed: Sequence[str]) -> None:
+def _refuse_other_shapes(table: RawTable, needed: Sequence[str]) -> None:
     """Tables with no header whose first columns may not be user, item and rating."""
 
     def ask(doubt: str, remedy: str) -> None:

@@ -9,7 +9,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.io import names
 from plsa_cli.data.io.frames import FrameTable, as_text
 from plsa_cli.data.io.numbers import is_missing, is_number, is_value, to_float
-from plsa_cli.data.io.table import Table
+from plsa_cli.data.io.table import RawTable
 from plsa_cli.data.reading.options import Columns, Reading
 from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.progress import log
@@ -17,7 +17,7 @@ from plsa_cli.progress import log
 _LARGEST_USUAL_RATING = 100
 
 
-def refuse_matrix(table: Table) -> None:
+def refuse_matrix(table: RawTable) -> None:
     """Ask, if every column after the first could hold ratings of one scale."""
     rows = table.sample[1:] if not table.header and len(table.sample) > 1 else table.sample
     cells = [[cell for cell in row[1:] if not is_missing(cell)] for row in rows]
@@ -59,7 +59,7 @@ def _are_ids(labels: Array, cells: Array) -> bool:
     return bool(counts_up or numbers.max(initial=0) > 2 * max(ratings, default=np.inf))
 
 
-def _kept_columns(table: Table, top: Array | None, width: int, columns: Columns) -> list[int]:
+def _kept_columns(table: RawTable, top: Array | None, width: int, columns: Columns) -> list[int]:
     """Without those that `--columns` skips, and those before the users'."""
     header = [] if top is None else [as_text(name).casefold() for name in top]
     first = int(len(header) > 2 and names.is_row_number(header[0]) and names.count_known(header[1:2]) > 0)
@@ -96,7 +96,7 @@ def _refuse_other_columns(name: str, ids: Array | None, sizes: Array) -> None:
         )
 
 
-def _labels_and_cells(table: Table, columns: Columns) -> tuple[str, Array | None, Array | None, Array]:
+def _labels_and_cells(table: RawTable, columns: Columns) -> tuple[str, Array | None, Array | None, Array]:
     """The corner, the ids of the rows and of the columns if there are any, and the cells between."""
     grid = table.grid()
     top: Array | None
@@ -122,7 +122,7 @@ def _labels_and_cells(table: Table, columns: Columns) -> tuple[str, Array | None
     return "", None, top, cells
 
 
-def entries_of(table: Table, reading: Reading) -> Table:
+def entries_of(table: RawTable, reading: Reading) -> RawTable:
     """Rows and columns with no ids are numbered from 1. Under the corner `item`, the rows are the items."""
     corner, row_ids, column_ids, cells = _labels_and_cells(table, reading.roles)
     row_ids, cells = _without_summaries(table.name, row_ids, cells)

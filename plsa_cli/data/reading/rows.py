@@ -14,7 +14,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.ids import in_id_order
 from plsa_cli.data.io import names
 from plsa_cli.data.io.numbers import BadCellError, has_lost_digits, is_missing, parse_numbers
-from plsa_cli.data.io.table import ID_ROLES, Cells, Table
+from plsa_cli.data.io.table import ID_ROLES, ColumnPart, RawTable
 from plsa_cli.data.ratings import DAY, SMALL_TIME, Pairs
 from plsa_cli.data.reading import times
 from plsa_cli.data.reading.columns import Found
@@ -36,10 +36,10 @@ def counted(count: int, noun: str) -> str:
 
 
 @dataclass
-class Rows:
+class ParsedRows:
     """Until `keep` is called, a row's index is its place in the table."""
 
-    table: Table
+    table: RawTable
     positions: Found
     reading: Reading
     ids: dict[str, Array] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Rows:
     """The rows whose time is already in seconds, if any is."""
 
     @classmethod
-    def read(cls, table: Table, positions: Found, reading: Reading, spell: Speller = list) -> "Rows":
+    def read(cls, table: RawTable, positions: Found, reading: Reading, spell: Speller = list) -> "ParsedRows":
         rows, scan, indices = cls(table, positions, reading), table.scan(positions), {}
         rows.arrays = {
             role: np.empty(scan.rows, np.int32 if role in ID_ROLES else float) for role in positions
@@ -82,7 +82,7 @@ class Rows:
             "clock": times.read_clocks,
         }
 
-    def _fill_in_texts(self, role: str, part: slice, cells: Cells, parse: Callable[..., Array]) -> None:
+    def _fill_in_texts(self, role: str, part: slice, cells: ColumnPart, parse: Callable[..., Array]) -> None:
         if role == "time" and (cells.are_seconds or len(cells.texts)):
             self._is_date = np.zeros(len(self.arrays[role]), bool) if self._is_date is None else self._is_date
             self._is_date[part] = cells.are_seconds

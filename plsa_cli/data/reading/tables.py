@@ -8,14 +8,14 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.ids import in_one_spelling
 from plsa_cli.data.io import names
 from plsa_cli.data.io.numbers import is_number
-from plsa_cli.data.io.table import ID_ROLES, Table
+from plsa_cli.data.io.table import ID_ROLES, RawTable
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading import values
 from plsa_cli.data.reading.columns import Found, locate
 from plsa_cli.data.reading.matrix import entries_of
 from plsa_cli.data.reading.options import Reading
 from plsa_cli.data.reading.repeats import superseded
-from plsa_cli.data.reading.rows import Rows, Speller, counted
+from plsa_cli.data.reading.rows import ParsedRows, Speller, counted
 from plsa_cli.data.reading.times import parse_time
 from plsa_cli.data.reading.values import Precedent
 from plsa_cli.errors import PlsaError
@@ -28,7 +28,7 @@ def _optional_time(precedent: Precedent | None) -> Sequence[str]:
 
 
 def read_ratings(
-    table: Table,
+    table: RawTable,
     reading: Reading,
     *,
     precedent: Precedent | None = None,
@@ -37,13 +37,11 @@ def read_ratings(
     cutoff: str | None = None,
 ) -> Ratings:
     if reading.layout == "matrix" and not names.is_header_of_rows(table.header or []):
-        table, reading = (
-            entries_of(table, reading),
-            Reading.of({"scale": reading.scale, "missing": reading.missing}),
-        )
+        table = entries_of(table, reading)
+        reading = Reading.of({"scale": reading.scale, "missing": reading.missing})
     needed, optional = (["item", "rating"], ["user"]) if default_user else ([*ID_ROLES, "rating"], [])
     positions = locate(table, reading.roles, needed, [*optional, *_optional_time(precedent)])
-    rows = Rows.read(table, positions, reading, spell)
+    rows = ParsedRows.read(table, positions, reading, spell)
     if "user" not in positions:
         rows.ids["user"] = np.array([default_user], object)
         rows.arrays["user"] = np.zeros_like(rows.arrays["item"])
@@ -68,7 +66,7 @@ def read_ratings(
     return ratings
 
 
-def _rated(rows: Rows) -> Array:
+def _rated(rows: ParsedRows) -> Array:
     rated = ~np.isnan(rows.arrays["rating"])
     if not rated.any():
         column = rows.table.label(rows.positions["rating"])
@@ -80,7 +78,7 @@ def _rated(rows: Rows) -> Array:
     return rated
 
 
-def _drop_repeats(rows: Rows, cutoff: float) -> None:
+def _drop_repeats(rows: ParsedRows, cutoff: float) -> None:
     earlier = superseded(rows.arrays["user"], rows.arrays["item"], rows.arrays.get("time"), cutoff)
     if len(earlier):
         latest_of = "the latest rating" if cutoff == np.inf else "the latest rating before the cut-off"
@@ -91,7 +89,7 @@ def _drop_repeats(rows: Rows, cutoff: float) -> None:
         rows.keep(latest)
 
 
-def _every_pair(rows: Rows, filled: Array, noun: str) -> Pairs:
+def _every_pair(rows: ParsedRows, filled: Array, noun: str) -> Pairs:
     rows.require_ids(filled)
     rows.keep(filled)
     pairs = Pairs(**rows.pair_fields()).compact()
@@ -99,13 +97,13 @@ def _every_pair(rows: Rows, filled: Array, noun: str) -> Pairs:
     return pairs
 
 
-def read_pairs(table: Table, reading: Reading, precedent: Precedent | None) -> Pairs:
-    rows = Rows.read(table, locate(table, reading.roles, ID_ROLES, _optional_time(precedent)), reading)
+def read_pairs(table: RawTable, reading: Reading, precedent: Precedent | None) -> Pairs:
+    rows = ParsedRows.read(table, locate(table, reading.roles, ID_ROLES, _optional_time(precedent)), reading)
     rows.settle_times(precedent.time_unit if precedent else None)
     return _every_pair(rows, rows.filled(), "pair")
 
 
-def _prediction_column(table: Table, ids: Found) -> int:
+def _prediction_column(table: RawTable, ids: Found) -> int:
     """A column that is called so, or else the only one of numbers. A file may still hold the true ratings."""
     header = table.header or [""] * table.width
     taken = [*ids.values(), *names.named("time", header)]
@@ -125,10 +123,10 @@ def _prediction_column(table: Table, ids: Found) -> int:
     return rivals[0]
 
 
-def read_predictions(table: Table, reading: Reading) -> tuple[Pairs, Array, bool]:
+def read_predictions(table: RawTable, reading: Reading) -> tuple[Pairs, Array, bool]:
     """Also whether the header calls them predictions."""
     ids = locate(table, reading.roles, ID_ROLES, []) if table.header else {"user": 0, "item": 1}
-    rows = Rows.read(table, ids | {"prediction": _prediction_column(table, ids)}, reading)
+    rows = ParsedRows.read(table, ids | {"prediction": _prediction_column(table, ids)}, reading)
     filled = rows.filled()
     problem = "the prediction is missing or not finite. Give a number for every pair."
     rows.refuse(filled & ~np.isfinite(rows.arrays["prediction"]), "prediction", problem)

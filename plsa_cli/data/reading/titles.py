@@ -11,7 +11,7 @@ from plsa_cli.data.io.dialect import BLANKS
 from plsa_cli.data.io.frames import as_text
 from plsa_cli.data.io.numbers import is_missing, is_number
 from plsa_cli.data.io.opening import open_table
-from plsa_cli.data.io.table import Expected, Table
+from plsa_cli.data.io.table import Expected, RawTable
 from plsa_cli.data.reading.rows import counted
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
@@ -44,7 +44,7 @@ def read_titles(source: Any, encoding: str | None, announce: bool) -> dict[str, 
     return titles
 
 
-def _unquoted_rows(table: Table) -> list[tuple[str, str]] | None:
+def _unquoted_rows(table: RawTable) -> list[tuple[str, str]] | None:
     """Where a title runs to the end of its line, separators and all: after one blank, or in Netflix's layout."""
     if not isinstance(table, TextTable):
         return None
@@ -58,14 +58,14 @@ def _unquoted_rows(table: Table) -> list[tuple[str, str]] | None:
     return None
 
 
-def _one_of(role: str, rivals: list[int], table: Table) -> int:
+def _one_of(role: str, rivals: list[int], table: RawTable) -> int:
     if len(rivals) != 1:
         could_be = f"could be {' or '.join(map(table.label, rivals[:5]))}" if rivals else "is missing"
         raise PlsaError(f"{table.name}: the {role} {could_be}. {_REMEDY}")
     return rivals[0]
 
 
-def _columns(table: Table) -> tuple[int, int]:
+def _columns(table: RawTable) -> tuple[int, int]:
     def holds_words(column: int) -> bool:
         return not all(is_number(cell) or is_missing(cell) for cell in table.sample_of(column))
 
@@ -85,7 +85,7 @@ def _columns(table: Table) -> tuple[int, int]:
     return item, _one_of("title", titles or [at for at in columns if at != item and holds_words(at)], table)
 
 
-def _refuse_bare_commas(table: Table, title: int) -> None:
+def _refuse_bare_commas(table: RawTable, title: int) -> None:
     """A blank after one comma and not after the one before is prose, as in `1,The Good, the Bad`."""
     if isinstance(table, TextTable) and table.separator == ",":
         text = table.body.read_text(encoding="utf-8")

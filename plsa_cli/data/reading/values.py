@@ -9,7 +9,7 @@ from plsa_cli.data.io import names
 from plsa_cli.data.io.table import SAMPLE_ROWS
 from plsa_cli.data.reading.columns import are_guessed
 from plsa_cli.data.reading.options import Scale
-from plsa_cli.data.reading.rows import Rows, counted
+from plsa_cli.data.reading.rows import ParsedRows, counted
 from plsa_cli.errors import PlsaError
 
 LARGEST_RATING = 1e15
@@ -33,7 +33,7 @@ class Precedent(NamedTuple):
         return self.low - room, self.high + room
 
 
-def check(rows: Rows, precedent: Precedent | None) -> None:
+def check(rows: ParsedRows, precedent: Precedent | None) -> None:
     problem = "{} cannot be a rating. Give a finite number within ±1e15."
     rows.refuse_outside(-LARGEST_RATING, LARGEST_RATING, "rating", problem)
     if scale := rows.reading.scale:
@@ -53,7 +53,7 @@ def check(rows: Rows, precedent: Precedent | None) -> None:
         _refuse_codes(rows, precedent)
 
 
-def _refuse_times_and_ids(rows: Rows) -> None:
+def _refuse_times_and_ids(rows: ParsedRows) -> None:
     table, column = rows.table, rows.positions["rating"]
     first = rows.arrays["rating"][:SAMPLE_ROWS]
     low, high = np.fmin.reduce(first), np.fmax.reduce(first)
@@ -73,7 +73,7 @@ def _refuse_times_and_ids(rows: Rows) -> None:
         rows.refuse_outside(-np.inf, _LARGEST_GUESSED_RATING, "rating", problem)
 
 
-def _refuse_codes(rows: Rows, precedent: Precedent | None) -> None:
+def _refuse_codes(rows: ParsedRows, precedent: Precedent | None) -> None:
     values = rows.arrays["rating"]
     sample = np.append(values[:: 1 + len(values) // 50_000], [np.fmin.reduce(values), np.fmax.reduce(values)])
     levels, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)

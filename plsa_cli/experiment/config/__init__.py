@@ -1,0 +1,1 @@
+"""What a run is, and how files and flags make one."""

@@ -1,0 +1,141 @@
+"""What a run is: the data, the split and the models."""
+
+import copy
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, cast
+
+from pydantic import AfterValidator, Field, model_validator
+
+from plsa_cli.data.reading.options import Reading, ReadingOptions
+from plsa_cli.data.splits import SplitSettings
+from plsa_cli.errors import PlsaError, suggest
+from plsa_cli.experiment.external import classes
+from plsa_cli.schema import Schema
+
+PREDICTIONS = "predictions"
+"""The model of an entry that is a file of predictions, and the key that names the file."""
+SOURCE_KEYS = "dataset", "test", "probe", "items", "tuned_on"
+
+
+def _source(source: Any) -> Any:
+    if isinstance(source, int | float | bytes | list | date):
+        raise ValueError("should be the name of a known set or a path")
+    return str(source) if isinstance(source, Path) else source
+
+
+Source = Annotated[Any, AfterValidator(_source)]
+
+
+class Entry(NamedTuple):
+    """A row of the table: its label, its model, and every setting."""
+
+    name: str
+    model: str
+    settings: dict[str, Any]
+
+
+class Published(Schema):
+    rmse: float | None = None
+    mae: float | None = None
+
+
+class TuneSettings(Schema):
+    method: Literal["grid", "optuna"] = "grid"
+    trials: int = Field(40, ge=1, le=10_000, description="For optuna.")
+    search: dict[str, dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]]] = {}
+
+
+class RankingSettings(Schema):
+    k: int = Field(10, ge=1, le=1000)
+    threshold: float | None = None
+    """The lowest relevant rating. None is three quarters up the scale: 4 of 5 stars."""
+
+    def on_scale(self, low: float, high: float) -> "RankingSettings":
+        return (
+            self
+            if self.threshold is not None
+            else self.model_copy(update={"threshold": low + 0.75 * (high - low)})
+        )
+
+
+class Config(Reading):
+    title: str | None = None
+    dataset: Source = None
+    test: Source = None
+    probe: Source = None
+    items: Source = None
+    split: SplitSettings = SplitSettings()
+    models: dict[str, dict[str, Any]] = Field({}, max_length=200)
+    published: dict[str, Published] = {}
+    ranking: RankingSettings | None = None
+    tune: TuneSettings = TuneSettings()
+    tuned_on: Source = Field(None, description="A file of the pairs that the tuner scored.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Config":
+        if self.dataset is None:
+            raise ValueError("no ratings are named. Give --dataset, or a config with the key dataset")
+        if isinstance(self.dataset, dict):
+            raise ValueError("dataset: should be the name of a known set, a path or a data frame")
+        if self.test is not None and self.probe is not None:
+            raise ValueError("give test or probe, not both")
+        for key, names in ("published", self.published), ("tune.search", self.tune.search):
+            for name in names.keys() - self.models.keys():
+                raise ValueError(f"{key}: no model is labelled '{name}'. {suggest(name, self.models)[:-1]}")
+        return self
+
+    def entries(self) -> list[Entry]:
+        """The models, with their settings checked and completed."""
+        return [_entry(name, dict(spec)) for name, spec in self.models.items()]
+
+    @property
+    def reading(self) -> ReadingOptions:
+        return cast(ReadingOptions, {key: getattr(self, key) for key in Reading.model_fields})
+
+    def inputs(self) -> list[Any]:
+        return [getattr(self, key) for key in SOURCE_KEYS] + [
+            spec.get(PREDICTIONS) for spec in self.models.values()
+        ]
+
+    def recorded(self) -> dict[str, Any]:
+        """As plain data with nothing left to defaults, to stand beside results and to be run again."""
+        plain = self.model_dump(mode="json", exclude_none=True, exclude={*SOURCE_KEYS, "tune", "models"})
+        sources = {key: getattr(self, key) for key in SOURCE_KEYS if getattr(self, key) is not None}
+        plain |= {
+            key: source if isinstance(source, str) else "(in memory)" for key, source in sources.items()
+        }
+        if not isinstance(self.dataset, str):
+            del plain["dataset"]  # Whoever runs it again is then asked for --dataset.
+        plain["models"] = {name: {"model": model, **settings} for name, model, settings in self.entries()}
+        plain["split"] = self.split.in_use()
+        return {key: plain[key] for key in ("title", "dataset", *Config.model_fields) if plain.get(key)}
+
+
+def labelled_models(models: Any, where: str) -> dict[str, dict[str, Any]]:
+    """Write out the short forms: a list of names, `label: name`, and a label that is the model's name."""
+    if isinstance(models, list) and all(isinstance(name, str) for name in models):
+        models = dict.fromkeys(models)
+    if not isinstance(models, Mapping):
+        raise PlsaError(f"{where}: models should be a list of names, or labels with settings.")
+    written_out = {}
+    for label, spec in models.items():
+        if not isinstance(spec, Mapping | str | None):
+            raise PlsaError(f"{where}: models.{label} should be settings, such as {{model: pop}}.")
+        settings = {"model": spec} if isinstance(spec, str) else copy.deepcopy(dict(spec or {}))
+        written_out[str(label)] = {"model": PREDICTIONS if PREDICTIONS in settings else str(label)} | settings
+    return written_out
+
+
+def _entry(name: str, spec: dict[str, Any]) -> Entry:
+    where = name if spec["model"] == name else f"models.{name}"
+    kind = str(spec.pop("model"))
+    if kind == PREDICTIONS:
+        if spec.keys() != {PREDICTIONS} or not isinstance(spec[PREDICTIONS], str):
+            raise PlsaError(
+                f"{where}: a file of predictions is given as {{predictions: PATH}}, with no settings."
+            )
+        return Entry(name, kind, spec)
+    recipe = classes.recipe_of(kind, spec, where)
+    return Entry(name, recipe.kind.name, recipe.settings.model_dump(mode="json"))

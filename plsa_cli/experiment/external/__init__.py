@@ -1,0 +1,1 @@
+"""Models that are not ours: a class of the user, or a file of predictions."""

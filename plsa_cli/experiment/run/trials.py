@@ -1,0 +1,91 @@
+"""A trial fits one model on one split and predicts its test ratings. It is a pure function of its fields."""
+
+import hashlib
+import json
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ids import positions
+from plsa_cli.data.ratings import Pairs, Ratings
+from plsa_cli.data.splits import TEST, VALIDATION
+from plsa_cli.errors import FitError
+from plsa_cli.experiment.config.schema import Entry
+from plsa_cli.experiment.external import classes
+from plsa_cli.experiment.results import versions
+from plsa_cli.models.contract import PredictsRatings
+from plsa_cli.models.model import Model
+
+
+@cache
+def source_digest() -> str:
+    """Of all of our code that a trial's outcome may depend on."""
+    package = Path(__file__).parents[2]
+    files = sorted(path for path in package.rglob("*.py") if path.parent.name not in ("cli", "reporting"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    ratings: Ratings
+    roles: Array
+    seed: int
+    entry: Entry
+    top: int = 0
+    """How many items to rank for each tested user."""
+
+    def key(self) -> str:
+        """Of everything that decides the outcome. The model's label is not part of that."""
+        _, model, settings = self.entry
+        facts = self.ratings.checksum, self.seed, model, settings, self.top, source_digest(), versions()
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode() + self.roles.tobytes()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predictions: Array
+    lists: Array = field(default_factory=lambda: np.zeros((0, 0), np.int32))
+    """The top items of each tested user, in the order of the users' indices."""
+    history: Array = field(default_factory=lambda: np.zeros(0))
+    seconds: Array = field(default_factory=lambda: np.full(2, np.nan))
+    """To fit and to predict."""
+
+
+def outcome_of(
+    model: Model, test: Ratings, item_ids: Array, top: int, fit_seconds: float = np.nan
+) -> Outcome:
+    """The lists are of places in `item_ids`."""
+    started = time.perf_counter()
+    pairs = Pairs(
+        **{name: getattr(test, name) for name in Pairs.__dataclass_fields__}
+    )  # Without the ratings.
+    predictions = model.predict(pairs) if isinstance(model.parameters, PredictsRatings) else np.zeros(0)
+    seconds, lists = np.array([fit_seconds, time.perf_counter() - started]), np.zeros((0, 0), np.int32)
+    if top:
+        items, _ = model.top_items(positions(test.user_ids[np.unique(test.users)], model.index.user_ids), top)
+        lists = np.append(positions(model.index.item_ids, item_ids), np.int32(-1))[items]
+    return Outcome(predictions, lists, np.array(model.parameters.history, float), seconds)
+
+
+def run_trial(trial: Trial) -> Outcome | FitError:
+    # The wait for another trial of a user's class is no part of this one's time.
+    with classes.ONE_AT_A_TIME if classes.is_outside(trial.entry.model) else nullcontext():
+        return _timed(trial)
+
+
+def _timed(trial: Trial) -> Outcome | FitError:
+    fitted_on = trial.roles <= VALIDATION
+    recipe = classes.recipe_of(trial.entry.model, trial.entry.settings)
+    training = trial.ratings.take(fitted_on)
+    started = time.perf_counter()
+    try:
+        model = recipe.fit(training, trial.seed, validation=trial.roles[fitted_on] == VALIDATION)
+    except FitError as failure:
+        return failure
+    fit_seconds, test = time.perf_counter() - started, trial.ratings.take(trial.roles == TEST)
+    return outcome_of(model, test, test.item_ids, trial.top, fit_seconds)

@@ -1,0 +1,207 @@
+"""The fitted model: the posterior mean of μ + b_u + b_i + p_u · q_i + time effects, and the variance around it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from plsa_cli.arrays import Array
+from plsa_cli.errors import PlsaError
+from plsa_cli.kernels.gibbs import rating_moments
+from plsa_cli.kernels.scoring import dots
+from plsa_cli.models.baseline import bias_ranker
+from plsa_cli.models.bayes import priors
+from plsa_cli.models.bayes.design import Design
+from plsa_cli.models.bayes.newcomers import LastDraw, sample_newcomers
+from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
+from plsa_cli.models.bayes.sampler import Chain
+from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
+from plsa_cli.models.contract import Iteration, Iterative, Ranker
+from plsa_cli.models.index import Index, Query
+from plsa_cli.models.settings import Amount, Iterations, Settings
+from plsa_cli.models.stored import Part, Stored
+from plsa_cli.models.table import Table
+
+_MOST_LEVELS = {"auto": 6, "ordinal": 64, "gaussian": 0}
+"""On scales finer than whole stars, the Gaussian likelihood predicts better."""
+_USER_GROUPS = {"full": range(len(USER_PERIODS)), "day": range(DAY_GROUP + 1)}
+
+
+class BayesSettings(Settings):
+    """They trade time for accuracy: every penalty is sampled."""
+
+    space = {"factors": (15, 31, 47)}
+
+    factors: int = Field(31, ge=1, le=255)
+    """With its bias, a row fills whole vectors when this is one less than a multiple of 16."""
+    max_iterations: Iterations = 120
+    tolerance: Amount = 0
+    """A chain ends once a window of sweeps moves the mean biases by less, in standard deviations."""
+    burn_in: float = Field(0.15, ge=0, lt=1)
+    chains: int = Field(1, ge=1, le=64)
+    likelihood: Literal["auto", "gaussian", "ordinal"] = "auto"
+    time: Literal["full", "day", "none"] = "full"
+    rank: int = Field(128, ge=1, le=1024)
+    """Of the saved mean of the factors' products."""
+
+    @property
+    def uses_times(self) -> bool:
+        return self.time != "none"
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"vector": self.factors + 1}
+
+
+def _is_timed(settings: BayesSettings, index: Index) -> bool:
+    return settings.uses_times and index.has_times
+
+
+def _ordinal_levels(settings: BayesSettings, table: Table) -> Array:
+    levels = np.unique(table.values)
+    if 3 <= len(levels) <= _MOST_LEVELS[settings.likelihood]:
+        return levels
+    if settings.likelihood == "ordinal":
+        raise PlsaError(
+            f"likelihood: ordinal takes 3 to {_MOST_LEVELS['ordinal']} distinct rating values, and "
+            f"{table.index.training.dataset} has {len(levels):,}. Use likelihood: gaussian."
+        )
+    return levels[:0]
+
+
+def start_chains(settings: BayesSettings, table: Table, rng: np.random.Generator) -> Iterator[Chain]:
+    levels, design = _ordinal_levels(settings, table), Design(table)
+    if _is_timed(settings, table.index):
+        design.add_user_effects(_USER_GROUPS[settings.time], drop_idle=True)
+        design.add_item_effects()
+    for _ in range(settings.chains):
+        yield Chain(design, settings.factors + 1, levels, priors.for_levels(levels), rng)
+
+
+class BayesFactors(Iterative):
+    name = "bayes-factors"
+    objective = "noise, in standard deviations"
+    settings: BayesSettings
+    users: Annotated[Summary, Part("user_", {"rows": "users"})]
+    items: Annotated[Summary, Part("item_", {"rows": "items"})]
+    user_factors: Annotated[Array, Stored("user_factors", "users", "kept rank")]
+    item_factors: Annotated[Array, Stored("item_factors", "items", "kept rank")]
+    levels: Annotated[Array, Stored("levels", "levels", lengths={0, *range(3, _MOST_LEVELS["ordinal"] + 1)})]
+    """Empty under the Gaussian likelihood."""
+    cuts: Annotated[Array, Stored("user_cuts", "users", "levels")]
+    """Cut k is the lower end of level k."""
+    time: Annotated[TimeEffects | None, Part(when=_is_timed)]
+    last_draw: Annotated[LastDraw, Part()]
+
+    @classmethod
+    def likely_sizes(cls, settings: BayesSettings, index: Index) -> dict[str, int]:
+        windows = settings.chains * (1 + settings.max_iterations // WINDOW)
+        slots = len(index.rated_items) // 10
+        sizes = {"kept rank": min(settings.rank, settings.factors * windows), "rows": index.n_users}
+        return sizes | {"levels": 6, "groups": 6, "slots": slots, "days": slots}
+
+    # Fitting.
+
+    @classmethod
+    def iterate(cls, settings: BayesSettings, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
+        """Sweep after sweep, chain after chain. The parameters are the mean of the sweeps past each burn-in."""
+        sweeps, posterior = settings.max_iterations, None
+        for chain in start_chains(settings, table, rng):
+            posterior, before = posterior or Posterior(chain, settings.rank), np.array(np.inf)
+            for sweep in range(sweeps):
+                chain.sweep()
+                is_kept = sweep >= int(settings.burn_in * sweeps)
+                ends_window = is_kept and (sweeps - 1 - sweep) % WINDOW == 0
+                if is_kept:
+                    posterior.add(chain)
+                if ends_window:
+                    posterior.close_window(chain)
+                yield Iteration(chain.noise_precision**-0.5, partial(cls.of, settings, chain, posterior))
+                if ends_window:
+                    biases = np.append(posterior.users["biases"], posterior.items["biases"])
+                    if np.abs(biases - before).mean() < settings.tolerance:
+                        break
+                    before = biases
+
+    @classmethod
+    def of(cls, settings: BayesSettings, chain: Chain, posterior: Posterior) -> Self:
+        posterior, design, time = posterior.as_it_stands(chain), chain.design, None
+        users, items, last_draw = posterior.users, posterior.items, LastDraw.of(chain, posterior)
+        user_factors, item_factors = posterior.factors()
+        if _is_timed(settings, design.table.index):
+            time = design.time_effects(users.effects(design.user_slots), items.effects(design.item_slots))
+        return cls(
+            settings=settings,
+            index=design.table.index,
+            users=users.summary(last_draw.noise_variance),
+            items=items.summary(),
+            user_factors=user_factors,
+            item_factors=item_factors,
+            levels=chain.levels,
+            cuts=users.cuts(),
+            time=time,
+            last_draw=last_draw,
+        )
+
+    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
+        """Newcomers are sampled against the last draw's items, and so are scored against those."""
+        design, time, items = Design(table), self.time, self.last_draw.item_vectors
+        if time:
+            design.add_user_effects(np.flatnonzero(time.users.sizes), drop_idle=False)
+        users, vectors = sample_newcomers(self, design, rng)
+        return replace(
+            self,
+            index=table.index,
+            users=users.summary(self.last_draw.noise_variance),
+            items=replace(self.items, biases=items[:, 0]),
+            user_factors=vectors[:, 1:],
+            item_factors=items[:, 1:],
+            cuts=users.cuts(),
+            time=time and design.time_effects(users.effects(design.user_slots), time.items),
+        )
+
+    # Scoring.
+
+    def _moments(self, users: Array, items: Any, scores: Array, time_terms: Any) -> tuple[Array, Array]:
+        """The mean and variance of ratings, from their timeless scores. The indices may be of pairs or of a grid."""
+        noise = self.users.noise[users] * self.items.noise[items]
+        variances = noise + np.abs(self.users.spread[users] + self.items.spread[items])
+        return rating_moments(
+            scores + time_terms[0], variances + time_terms[1], self.cuts, users.ravel(), self.levels
+        )
+
+    def _of_pairs(self, query: Query) -> tuple[Array, Array]:
+        users, items, times, time = query.users, query.items, query.times, self.time
+        scores = self.users.biases[users] + self.items.biases[items]
+        scores += dots(self.user_factors, users, self.item_factors, items)
+        terms = (
+            time.of_users(users, times) + time.of_items(items, times, time.frequencies(users, times))
+            if time
+            else (0, 0)
+        )
+        return self._moments(users, items, scores, terms)
+
+    def score(self, query: Query) -> Array:
+        return self._of_pairs(query)[0]
+
+    def variance(self, query: Query) -> Array:
+        return self._of_pairs(query)[1]
+
+    def ranker(self) -> Ranker:
+        products = bias_ranker(
+            self.users.biases, self.items.biases, (self.user_factors, self.item_factors)
+        ).scores
+        time_terms = self.time.now(self.index) if self.time else lambda users: (0, 0)
+
+        def expected_ratings(users: Array) -> Array:
+            scores, terms = products(users), time_terms(users)
+            return (
+                self._moments(users[:, None], slice(None), scores, terms)[0]
+                if len(self.levels)
+                else scores + terms[0]
+            )
+
+        return Ranker(expected_ratings, batch=1 << 18)  # Its many passes then stay in cache.

@@ -1,0 +1,51 @@
+"""Ratings as ordered levels: a latent normal value, and cuts at which one level turns into the next."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.kernels.gibbs import Ordinal
+from plsa_cli.kernels.layout import nearest_levels
+from plsa_cli.models.table import Table
+
+_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[np.float32])
+
+
+def _cuts_by_frequency(levels: Array, count: int) -> Array:
+    """The cuts at which a standard normal value gives each level as often as it occurs."""
+    return _quantile(np.cumsum(np.bincount(levels, minlength=count) + 0.5)[:-1] / (len(levels) + count / 2))
+
+
+class Cuts:
+    """Each user has their own cuts, near the common ones.
+
+    They are optimised by damped Fisher scoring, with the latent scores integrated out. Drawn given those scores,
+    they would hardly move.
+    """
+
+    def __init__(
+        self, table: Table, rating_levels: Array, precision: float, common: Array | None = None
+    ) -> None:
+        levels, users, self.precision = nearest_levels(rating_levels, table.values), table.n_users, precision
+        common = _cuts_by_frequency(levels, len(rating_levels)) if common is None else common
+        self.common, self.offsets = common.copy(), np.zeros((users, len(common)), np.float32)
+        ends = np.concatenate([common[:1] - 1, common, common[-1:] + 1])
+        cuts = np.tile(np.concatenate([[-1e6], common, [1e6]]).astype(np.float32), (users, 1))
+        latents = ((ends[1:] + ends[:-1]) / 2)[levels]
+        self.ordinal = Ordinal(levels, latents, cuts, np.zeros((users, 2, len(ends)), np.float32))
+
+    def move_all(self) -> None:
+        """The outer two of the common cuts stay, and so fix the latent scale."""
+        slopes, curvatures = self.ordinal.cut_scores.sum(0)[:, 2:-2]
+        gaps = np.diff(self.common)
+        room = np.minimum(gaps[1:], gaps[:-1]) / 4
+        self.common[1:-1] += (slopes / (curvatures + 10) / 2).clip(-room, room)
+        self.move_users()
+
+    def move_users(self) -> None:
+        slopes, curvatures = self.ordinal.cut_scores[:, :, 1:-1].transpose(1, 0, 2)
+        self.offsets += (slopes - self.precision * self.offsets) / (curvatures + self.precision) / 2
+        gaps = np.diff(self.common + self.offsets, axis=1, prepend=0)
+        gaps[:, 1:] = np.maximum(gaps[:, 1:], np.diff(self.common) / 10)
+        self.ordinal.cuts[:, 1:-1] = gaps.cumsum(1)

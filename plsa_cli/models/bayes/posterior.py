@@ -1,0 +1,172 @@
+"""The mean of the sampler's sweeps, kept in a compact form.
+
+Factors cannot be averaged over a whole run, because they slowly rotate. Within a window of a few sweeps
+they barely do. So each window's mean factors are multiplied out, and the sum of those products is kept at a
+low rank.
+"""
+
+import copy
+from typing import Annotated
+
+import numpy as np
+
+from plsa_cli import cores
+from plsa_cli.arrays import Array
+from plsa_cli.models.bayes.sampler import Chain, Side
+from plsa_cli.models.bayes.time_effects import MeanEffects, Slots
+from plsa_cli.models.stored import Arrays, Stored
+
+WINDOW = 10
+
+
+def _spread_share(counts: Array) -> Array:
+    """How much of a row's variance within a window reaches its scores.
+
+    Well-rated users, items and time effects stand in for each other, so a score varies less than they do.
+    A row with few ratings wanders further than one window shows.
+    """
+    return 0.4 + 0.9 * 3 / (3 + counts)
+
+
+class Summary(Arrays):
+    """A score's variance is user noise × item noise + user spread + item spread + that of the time effects."""
+
+    biases: Annotated[Array, Stored("biases", "rows")]
+    noise: Annotated[Array, Stored("noise", "rows", positive=True)]
+    spread: Annotated[Array, Stored("spread", "rows")]
+    """What the row's own uncertainty adds to a typical score's."""
+
+
+class SideMeans:
+    """Running sums for the users or the items."""
+
+    def __init__(self, side: Side) -> None:
+        self.sweeps = self._in_window = self._windows = 0
+        self._window = np.zeros_like(side.vectors)
+        self._spread = np.zeros(len(side.counts))
+        self._sums = {name: np.zeros_like(draw) for name, draw in self._draws(side).items()}
+
+    @staticmethod
+    def _draws(side: Side) -> dict[str, Array]:
+        return {
+            "biases": np.where(side.counts > 0, side.vectors[:, 0], side.mean[0]),
+            "noise": 1 / side.weights,
+            "effects": side.effects.values,
+            "effect variances": 1 / side.effects.precisions,
+            "cuts": side.ordinal.cuts[:, :-1],
+        }
+
+    def __getitem__(self, name: str) -> Array:
+        return self._sums[name] / self.sweeps
+
+    def add(self, side: Side) -> None:
+        self.sweeps, self._in_window = self.sweeps + 1, self._in_window + 1
+        self._window += side.vectors
+        for name, draw in self._draws(side).items():
+            self._sums[name] += draw
+
+    def close_window(self, side: Side, other_vectors: Array, other_counts: Array) -> Array:
+        """The window's mean vectors. How far its last draw lies from them tells each row's uncertainty."""
+        means = self._window[:, : side.size] / self._in_window
+        if self._in_window > 1:
+            features = np.column_stack(
+                [np.ones(len(other_counts), np.float32), other_vectors[:, 1 : side.size]]
+            )
+            moments = (
+                features.T * ((other_counts + 1) / (other_counts + 1).sum()).astype(np.float32)
+            ) @ features
+            deviations = side.vectors[:, : side.size] - means
+            self._spread += _spread_share(side.counts) * np.einsum(
+                "ij,ij->i", deviations @ moments, deviations
+            )
+            self._windows += 1
+        means[side.counts == 0] = side.mean[: side.size]
+        self._window[:], self._in_window = 0, 0
+        return means
+
+    def summary(self, noise_variance: Array | int = 1) -> Summary:
+        spread = self._spread / max(self._windows, 1)
+        return Summary(biases=self["biases"], noise=self["noise"] * noise_variance, spread=spread)
+
+    def cuts(self) -> Array:
+        return self["cuts"].reshape(len(self._spread), -1 if self["cuts"].size else 0)
+
+    def effects(self, slots: Slots) -> MeanEffects:
+        return MeanEffects.of(slots, self["effects"], self["effect variances"])
+
+
+class LowRankSum:
+    """Σ weight · left · rightᵀ, cut back to its best approximation of a given rank as it grows.
+
+    Rows count by their numbers of ratings, as they do in a test set.
+    """
+
+    def __init__(self, left_counts: Array, right_counts: Array, rank: int) -> None:
+        self._scales = [
+            np.sqrt(counts + 10, dtype=np.float32)[:, None] for counts in (left_counts, right_counts)
+        ]
+        self._terms: list[list[Array]] = [[], []]
+        self._rank = rank
+
+    def add(self, left: Array, right: Array, weight: float) -> None:
+        for terms, side, scale in zip(self._terms, (left, right), self._scales, strict=True):
+            terms.append(side * (scale * np.float32(np.sqrt(weight))))
+        if sum(term.shape[1] for term in self._terms[0]) > 2 * self._rank:
+            sides, self._terms = [np.hstack(terms) for terms in self._terms], []
+            self._terms = [[side] for side in self._truncated(sides)]
+
+    def _truncated(self, sides: list[Array]) -> list[Array]:
+        if sides[0].shape[1] <= self._rank:
+            return sides
+        left_gram, right_gram = cores.map_parts(lambda side: (side.T @ side).astype(float), sides)
+        values, vectors = np.linalg.eigh(right_gram)
+        kept = values > 1e-6 * values[-1]
+        root = vectors[:, kept] * np.sqrt(values[kept])
+        inverse_root = vectors[:, kept] / np.sqrt(values[kept])
+        squares, leading = (part[..., -self._rank :] for part in np.linalg.eigh(root.T @ left_gram @ root))
+        balance = (np.abs(squares) + 1e-24) ** 0.25  # Each side takes the root of a singular value.
+        turns = root @ leading / balance, inverse_root @ leading * balance
+        return cores.map_parts(lambda at: sides[at] @ turns[at].astype(np.float32), range(2))
+
+    def factors(self) -> list[Array]:
+        sides = self._truncated([np.hstack(terms) for terms in self._terms])
+        return [side / scale for side, scale in zip(sides, self._scales, strict=True)]
+
+
+class Posterior:
+    """The mean of all kept sweeps, over all chains."""
+
+    def __init__(self, chain: Chain, rank: int) -> None:
+        self.users, self.items = SideMeans(chain.users), SideMeans(chain.items)
+        self._products = LowRankSum(chain.users.counts, chain.items.counts, rank)
+        self._noise, self.in_window = 0.0, 0
+
+    def add(self, chain: Chain) -> None:
+        self.users.add(chain.users)
+        self.items.add(chain.items)
+        self._noise, self.in_window = self._noise + 1 / chain.noise_precision, self.in_window + 1
+
+    def close_window(self, chain: Chain) -> None:
+        sides = (self.users, chain.users, chain.items), (self.items, chain.items, chain.users)
+        user_vectors, self.last_item_vectors = cores.map_parts(
+            lambda part: part[0].close_window(part[1], part[2].vectors, part[2].counts), sides
+        )
+        self._products.add(user_vectors[:, 1:], self.last_item_vectors[:, 1:], self.in_window)
+        self.in_window = 0
+
+    def as_it_stands(self, chain: Chain) -> "Posterior":
+        """With its window closed; during burn-in, the chain's own draw. Sampling can go on unharmed."""
+        if self.users.sweeps and not self.in_window:
+            return self
+        copied = copy.deepcopy(self)
+        if not copied.in_window:
+            copied.add(chain)
+        copied.close_window(chain)
+        return copied
+
+    @property
+    def noise_variance(self) -> float:
+        return self._noise / self.users.sweeps
+
+    def factors(self) -> list[Array]:
+        return [side / np.float32(np.sqrt(self.users.sweeps)) for side in self._products.factors()]

@@ -1,0 +1,161 @@
+"""The Gibbs sampler. `Chain.sweep` lists its conditionals, and the numbers are the steps of the story in priors.py."""
+
+import numpy as np
+
+from plsa_cli import cores
+from plsa_cli.arrays import Array
+from plsa_cli.kernels import gibbs
+from plsa_cli.kernels.gibbs import NOT_ORDINAL, Effects, Given, Layout
+from plsa_cli.kernels.implicit import column_masses, sweep_implicit
+from plsa_cli.kernels.layout import Rows
+from plsa_cli.kernels.runtime import simd
+from plsa_cli.models.bayes.design import Design
+from plsa_cli.models.bayes.ordinal import Cuts
+from plsa_cli.models.bayes.priors import Gamma, Priors
+
+_RELAXATION = 0.7
+_PLAIN_SWEEPS = 2
+"""From a cold start there is nothing to gain by overshooting."""
+_FIRST_BIAS_PRECISION, _FIRST_FACTOR_PRECISION, _FIRST_NOISE_PRECISION = 5.0, 20.0, 1.5
+_FIRST_FACTOR_DEVIATION = 0.05
+_FIRST_IMPLICIT_VARIANCE = 0.3
+"""As a share of the vectors'. From a start near zero it would take hundreds of sweeps to grow."""
+
+
+def _padded(matrix: Array) -> Array:
+    """For the kernels, on both axes."""
+    padded = simd.zeros(simd.padded(len(matrix)), len(matrix))
+    padded[: len(matrix), : len(matrix)] = matrix
+    return padded
+
+
+class Side:
+    """The current draws for the users, or for the items. Each of them is a row."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        effects: Effects,
+        size: int,
+        others: int,
+        weight_prior: Gamma,
+        rng: np.random.Generator,
+    ) -> None:
+        self.layout, self.effects, self.size = layout, effects, size
+        self.weight_prior, self.rng, self.sweeps = weight_prior, rng, 0
+        self.counts = np.diff(layout.starts)
+        self.rated = Rows(layout.starts, layout.others, np.zeros(0, np.float32))
+        self.ordinal, self.residuals = NOT_ORDINAL, np.empty(len(layout.others), np.float32)
+        self.vectors, self.prior_means, self._deviations, self._whitened = simd.zeros(
+            4, len(self.counts), size
+        )
+        self.implicit_vectors, self._features = simd.zeros(2, others, size)
+        self.weights, self._ones = np.ones((2, len(self.counts)), np.float32)
+        self.mean = simd.zeros(size)
+        self.precision = np.diag([_FIRST_BIAS_PRECISION] + [_FIRST_FACTOR_PRECISION] * (size - 1))
+        self._masses = column_masses(self.rated, self._ones, others)
+
+    def draw_rows(
+        self, residuals: Array, other_vectors: Array, other_weights: Array, noise_precision: float
+    ) -> float:
+        """Each row's latent scores (7), vector (3), time effects (4) and weight (5). Returns Σ weights × residual²."""
+        self._features[:, : other_vectors.shape[1]] = other_vectors
+        self._features[:, 0] = 1  # What multiplies this side's bias.
+        self.sweeps += 1
+        given = Given(
+            residuals=residuals,
+            features=self._features,
+            other_weights=other_weights,
+            own_precisions=self.weights * np.float32(noise_precision),
+            prior_means=self.prior_means,
+            prior_precision=_padded(self.precision),
+            size=self.size,
+            relaxation=_RELAXATION if self.sweeps > _PLAIN_SWEEPS else 0.0,
+            seed=int(self.rng.integers(2**62)),
+        )
+        squares = gibbs.draw_side(
+            self.layout, given, self.effects, self.ordinal, self.vectors, self.residuals
+        )
+        self.weights = self.weight_prior.draw_precision(self.counts, noise_precision * squares, self.rng)
+        return float(self.weights.astype(float) @ squares)
+
+    def draw_shared(self, priors: Priors, raters: Rows) -> None:
+        """What the rows share: the time effects' precisions (4), Λ (1), Λ_y (2), and then m and the y's."""
+        rng, size, effects, implicit = self.rng, self.size, self.effects, self.implicit_vectors
+        for group, (first, last) in enumerate(effects.first_slots[:, [0, -1]]):
+            values = effects.values[first:last]
+            effects.precisions[group] = priors.effects.draw_precision(len(values), values @ values, rng)
+
+        deviations = np.subtract(self.vectors, self.prior_means, out=self._deviations)
+        scatter = deviations.T @ deviations + np.outer(self.mean, self.mean)
+        self.precision = priors.vectors.draw_precision(len(deviations) + 1, scatter[:size, :size], rng)
+
+        if self.sweeps == 1:
+            implicit_precision = self.precision / _FIRST_IMPLICIT_VARIANCE
+        else:
+            implicit_precision = priors.implicit.draw_precision(
+                len(implicit), (implicit.T @ implicit)[:size, :size], rng
+            )
+        self.draw_prior_means(deviations, raters, implicit_precision)
+
+    def draw_prior_means(self, deviations: Array, raters: Rows, implicit_precision: Array) -> None:
+        """m and each y_j. Where Λ is the identity and Λ_y is diagonal, the dimensions can be drawn apart."""
+        root = np.linalg.cholesky(self.precision)
+        inverse_root = np.linalg.inv(root)
+        penalties, rotation = np.linalg.eigh(inverse_root @ implicit_precision @ inverse_root.T)
+        whiten, unwhiten = _padded(root @ rotation), _padded(rotation.T @ inverse_root)
+        deviations = np.matmul(deviations, whiten, out=self._whitened)
+        implicit = np.matmul(self.implicit_vectors, whiten, out=self._features)
+
+        rows, old_mean = len(deviations), self.mean @ whiten
+        mean = (self._ones @ deviations + rows * old_mean) / (rows + 1)
+        mean += self.rng.standard_normal(len(mean), np.float32) / np.float32(np.sqrt(rows + 1))
+        deviations += old_mean - mean
+
+        penalties = np.append(penalties, np.ones(len(mean) - self.size)).astype(np.float32)
+        seed = int(self.rng.integers(1, 2**62))
+        sweep_implicit(raters, self.counts, self._ones, self._masses, penalties, seed, deviations, implicit)
+
+        self.mean = mean @ unwhiten
+        np.matmul(implicit, unwhiten, out=self.implicit_vectors)
+        np.subtract(self.vectors, np.matmul(deviations, unwhiten, out=self._deviations), out=self.prior_means)
+
+
+def start_users(
+    design: Design, size: int, cuts: Cuts | None, priors: Priors, rng: np.random.Generator
+) -> Side:
+    """Before any draw, their residuals are the ratings, or the latent scores."""
+    effects = design.user_slots.effects(design.drifts)
+    users = Side(design.users, effects, size, design.table.n_items, priors.user_weights, rng)
+    users.ordinal = cuts.ordinal if cuts else NOT_ORDINAL
+    users.residuals[:] = cuts.ordinal.latents if cuts else design.table.values
+    return users
+
+
+class Chain:
+    def __init__(
+        self, design: Design, size: int, levels: Array, priors: Priors, rng: np.random.Generator
+    ) -> None:
+        table, (self.rng, user_rng, item_rng) = design.table, rng.spawn(3)
+        self.design, self.levels, self.priors = design, levels, priors
+        self.noise_precision = _FIRST_NOISE_PRECISION
+        self.cuts = Cuts(table, levels, priors.cut_precision) if len(levels) else None
+        self.users = start_users(design, size, self.cuts, priors, user_rng)
+        self.items = Side(
+            design.items, design.item_slots.effects(), size, table.n_users, priors.item_weights, item_rng
+        )
+        self.items.residuals[:] = self.users.residuals[design.items.origins]
+        self.items.vectors[:, 1:size] = self.rng.normal(0, _FIRST_FACTOR_DEVIATION, (table.n_items, size - 1))
+
+    def sweep(self) -> None:
+        users, items, priors = self.users, self.items, self.priors
+        users.draw_rows(items.residuals, items.vectors, items.weights, self.noise_precision)
+        squares = items.draw_rows(users.residuals, users.vectors, users.weights, self.noise_precision)
+        self.noise_precision = float(priors.noise.draw_precision(len(users.residuals), squares, self.rng))
+        independent = [
+            lambda: users.draw_shared(priors, items.rated),
+            lambda: items.draw_shared(priors, users.rated),
+        ]
+        if self.cuts:
+            independent.append(self.cuts.move_all)
+        cores.map_parts(lambda step: step(), independent)

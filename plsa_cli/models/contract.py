@@ -1,0 +1,148 @@
+"""What a model is: fitting returns its parameters, and protocols say what those can do.
+
+Everything here works on indices and standardised ratings. `model.py` turns ids and ratings into those, and back.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, get_type_hints, runtime_checkable
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+from plsa_cli.models.index import Index, Query
+from plsa_cli.models.settings import Settings
+from plsa_cli.models.stored import Arrays
+from plsa_cli.models.table import Table
+from plsa_cli.progress import track
+
+
+class Parameters(Arrays):
+    """A model annotates `settings` with its own class of settings, and declares its arrays."""
+
+    name: ClassVar[str]
+
+    settings: Settings
+    index: Index
+    members: Sequence["Parameters"] = ()
+    """The models inside this one. They share its index."""
+    history: Sequence[float] = ()
+
+    @classmethod
+    def fit(cls, settings: Any, table: Table, rng: np.random.Generator) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def settings_type(cls) -> type[Settings]:
+        return get_type_hints(cls)["settings"]
+
+    @classmethod
+    def member_kinds(cls, settings: Any, index: Index) -> Sequence[tuple[type["Parameters"], Settings]]:
+        return []
+
+    @classmethod
+    def likely_sizes(cls, settings: Any, index: Index) -> dict[str, int]:
+        """Of the axes whose length only a fit can tell, to judge its memory by."""
+        return {}
+
+
+class Iteration(NamedTuple):
+    objective: float
+    parameters: Callable[[], Any]
+    """Builds the parameters as they stand. Call it before asking for the next iteration."""
+
+
+class Iterative(Parameters):
+    """Progress, early stopping, learning curves and benchmarks all read the one loop, `iterate`."""
+
+    objective: ClassVar[str]
+    """What `history` holds for each iteration."""
+
+    @classmethod
+    def iterate(cls, settings: Any, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
+        raise NotImplementedError
+
+    @classmethod
+    def fit(cls, settings: Any, table: Table, rng: np.random.Generator) -> Self:
+        history = []
+        for last in track(cls.iterate(settings, table, rng), f"Fitting {cls.name}", settings.max_iterations):
+            history.append(last.objective)
+        return replace(last.parameters(), history=history)
+
+
+class Ranker(NamedTuple):
+    scores: Callable[[Array], Array]
+    """Given some users, their scores for every item."""
+    are_ratings: bool = True
+    """Whether the scores are predicted ratings."""
+    batch: int = 1 << 22
+    """How many scores to ask for at once."""
+
+
+@runtime_checkable
+class PredictsRatings(Protocol):
+    def score(self, query: Query) -> Array: ...
+
+
+@runtime_checkable
+class RanksItems(Protocol):
+    """A model that predicts ratings ranks by them, and needs this only to be faster or to rank otherwise."""
+
+    def ranker(self) -> Ranker: ...
+
+
+@runtime_checkable
+class FoldsInUsers(Protocol):
+    """A model with no arrays over users takes newcomers as it is."""
+
+    def fold_in(self, table: Table, rng: np.random.Generator) -> Any:
+        """The same parameters, with the table's users and index in place of their own."""
+
+
+@runtime_checkable
+class GivesVariance(Protocol):
+    def variance(self, query: Query) -> Array: ...
+
+
+@runtime_checkable
+class NamesNeighbours(Protocol):
+    def neighbours(self, query: Query, most: int) -> tuple[Array, Array, Array]:
+        """The neighbours' ids; and for each pair, those that move it most (-1 for none) and by how much."""
+
+
+@runtime_checkable
+class HasCommunities(Protocol):
+    def communities(self, top: int) -> list[tuple[float, Array]]:
+        """Each one's number of users, and the items that set it apart."""
+
+
+def ranker_of(parameters: Any, by_rating: bool = False) -> Ranker:
+    if isinstance(parameters, RanksItems) and ((own := parameters.ranker()).are_ratings or not by_rating):
+        return own
+    return rating_ranker(parameters)
+
+
+def rating_ranker(parameters: Any) -> Ranker:
+    index = parameters.index
+
+    def every_item(users: Array) -> Array:
+        items = np.tile(np.arange(index.n_items, dtype=np.int32), len(users))
+        return parameters.score(index.query(np.repeat(users, index.n_items), items)).reshape(len(users), -1)
+
+    return Ranker(every_item)
+
+
+def folded_in(parameters: Any, table: Table, rng: np.random.Generator) -> Any:
+    if isinstance(parameters, FoldsInUsers):
+        return parameters.fold_in(table, rng)
+    return replace(parameters, index=table.index)
+
+
+def product_ranker(user_side: list[Array], item_side: list[Array], are_ratings: bool = True) -> Ranker:
+    """For scores that are sums of inner products, each of an array over users with one over items."""
+    left, right = (
+        np.concatenate([part.reshape(len(part), -1) for part in side], axis=1, dtype=np.float32)
+        for side in (user_side, item_side)
+    )
+    right = np.ascontiguousarray(right.T)
+    return Ranker(lambda users: left[users] @ right, are_ratings)

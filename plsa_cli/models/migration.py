@@ -1,0 +1,60 @@
+"""Model files of format version 1, and configs from the same release, in today's terms."""
+
+from typing import Any
+
+import numpy as np
+
+from plsa_cli.arrays import Array
+
+_BIASES = {"user_shrinkage": None, "item_shrinkage": None, "popularity_prior": True}
+_BIAS_PENALTIES = {"user_bias_penalty": 0.0, "item_bias_penalty": 0.0}
+_KNN = _BIASES | {"neighbours": 20, "shrinkage": 400.0, "similarity": "pearson-baseline", "damping": 0.1}
+_LEARNED = {"neighbours": 400, "shrinkage": 1e3, "learning_rate": 0.22, "penalty": 0.002, "damping": 30.0}
+_START = {
+    "start": "random",
+    "start_deviation": 0.01,
+    "method": "sgd",
+    "learning_rate": 0.032,
+    "tolerance": 0.0,
+}
+_FACTORS = _START | {
+    "factors": 96,
+    "item_penalty": 0.05,
+    "user_penalty": 0.04,
+    "factor_shrinkage": 2.0,
+    "max_iterations": 30,
+}
+_BIASED = _FACTORS | _BIASES | _BIAS_PENALTIES
+_IMPLICIT = _BIASED | {"factor_shrinkage": 3.5, "implicit_penalty": 30.0}
+_TIME = {"day_shrinkage": 20.0, "bin_shrinkage": 100.0, "drift_shrinkage": 20.0, "moving_shrinkage": 150.0}
+_DEFAULT_MEMBERS = [
+    {"model": "baseline", **_BIASES, "popularity_prior": False, "max_iterations": 10, "tolerance": 1e-4},
+    {"model": "knn-baseline", **_KNN, "over": "items"},
+    {"model": "knn-baseline", **_KNN, "over": "users"},
+    {"model": "learned-knn", **_BIASES, **_LEARNED, "max_iterations": 10, "tolerance": 0.0},
+    {"model": "factors", **_FACTORS},
+    {"model": "biased-factors", **_BIASED},
+    {"model": "implicit-factors", **_IMPLICIT},
+    {"model": "time-factors", **_IMPLICIT, **_TIME, "moving_factors": True}
+    | {"factors": 128, "learning_rate": 0.026, "max_iterations": 40},
+]
+"""What `members: null` meant."""
+
+
+def drop_idle_settings(model: str, settings: dict[str, Any]) -> None:
+    """`factors` took five settings for the biases that it does not have."""
+    for key in (*_BIASES, *_BIAS_PENALTIES) if model.lower() == "factors" else ():
+        settings.pop(key, None)
+    members = settings.get("members") if model.lower() == "blend" else None
+    for member in members if isinstance(members, list) else []:
+        if isinstance(member, dict):
+            drop_idle_settings(str(member.get("model")), member)
+
+
+def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    settings = header["settings"]
+    drop_idle_settings(header["model"], settings)
+    if header["model"] == "blend":
+        settings["members"] = settings["members"] or _DEFAULT_MEMBERS
+        arrays["user_support_edges"] = np.array([10, 40, 160])
+        arrays["item_support_edges"] = np.array([10, 100])

@@ -1,0 +1,181 @@
+"""Fitting a model to ratings, and using it on ids and on the ratings' own scale."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plsa_cli import cores, memory
+from plsa_cli.arrays import Array
+from plsa_cli.data.ids import positions
+from plsa_cli.data.ratings import Pairs, Ratings
+from plsa_cli.data.reading.values import Precedent
+from plsa_cli.errors import FitError, PlsaError
+from plsa_cli.kernels.layout import rows_in
+from plsa_cli.kernels.scoring import best_of_rows
+from plsa_cli.models import contract, registry
+from plsa_cli.models.contract import Parameters, Ranker
+from plsa_cli.models.index import Index, Query, Training
+from plsa_cli.models.settings import Settings
+from plsa_cli.models.table import Table
+from plsa_cli.models.time_slots import check_owners
+from plsa_cli.progress import log, track
+
+
+class Recipe(NamedTuple):
+    """A model before its fit."""
+
+    kind: type[Parameters]
+    settings: Settings
+
+    @classmethod
+    def of(cls, name: str, settings: dict[str, Any] | None = None, where: str | None = None) -> "Recipe":
+        """`where` says, in a message, whose settings these are."""
+        kind = registry.kind_of(name, where or "model")
+        return cls(kind, kind.settings_type().parse(dict(settings or {}), where or name))
+
+    def table(self, ratings: Ratings, seed: int, validation: Array | None = None) -> Table:
+        ratings, name, settings = ratings.compact(), self.kind.name, self.settings
+        if settings.needs_times:
+            ratings.require_times(f"The model {name}")
+        training = Training.of(ratings, seed)
+        if settings.uses_times and training.end_time is not None:
+            check_owners(max(len(ratings.user_ids), len(ratings.item_ids)) + 1)
+        elif settings.uses_times and ratings.times is not None:
+            log.warning(f"Some rows of {ratings.name} have no time, so {name} leaves time out.")
+        table = Table.of(ratings, training, settings.uses_times, validation)
+        return table if name in registry.MODELS else replace(table, source=ratings)
+
+    def fit(self, ratings: Ratings, seed: int = 0, validation: Array | None = None) -> "Model":
+        table = self.table(ratings, seed, validation)
+        del ratings  # On a large set this frees gigabytes, unless the caller keeps it.
+        remedy = "Use fewer states, factors, neighbours or restarts, or a lower rank."
+        memory.require(3 * self._bytes(table.index), f"Fitting {self.kind.name} to these ratings", remedy)
+        return _learned(
+            self.kind.name, lambda: self.kind.fit(self.settings, table, np.random.default_rng(seed))
+        )
+
+    def _bytes(self, index: Index) -> float:
+        kind, settings = self
+        sizes: dict[Any, int] = kind.likely_sizes(settings, index) | settings.sizes | index.sizes
+        shapes = (array.axes for array in kind.declared((settings, index)))
+        own = sum(
+            4.0 * prod(axis if isinstance(axis, int) else sizes[axis] for axis in axes) for axes in shapes
+        )
+        return own + sum(Recipe(*member)._bytes(index) for member in kind.member_kinds(settings, index))
+
+
+def fault_of(parameters: Parameters) -> str | None:
+    own = parameters.fault(parameters.settings.sizes | parameters.index.sizes)
+    return own or next(filter(None, map(fault_of, parameters.members)), None)
+
+
+def _learned(name: str, learn: Callable[[], Parameters]) -> "Model":
+    try:
+        with cores.occupied(), np.errstate(all="ignore"):  # Numbers that run away are caught below.
+            parameters = learn()
+        fault = fault_of(parameters)
+    except np.linalg.LinAlgError as error:
+        fault = str(error).lower()
+    if fault:
+        raise FitError(f"Fitting {name} failed: {fault}. Try less extreme settings.")
+    return Model(parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    parameters: Parameters
+
+    @property
+    def name(self) -> str:
+        return self.parameters.name
+
+    @property
+    def settings(self) -> Settings:
+        return self.parameters.settings
+
+    @property
+    def index(self) -> Index:
+        return self.parameters.index
+
+    @property
+    def precedent(self) -> Precedent:
+        return self.index.precedent(self.settings.uses_times)
+
+    def able_to(self, capability: type, lack: str) -> Any:
+        """The parameters, or a refusal that names the models that have the capability."""
+        if not isinstance(self.parameters, capability):
+            raise PlsaError(f"{self.name} {lack}. Use one of: {', '.join(registry.names_with(capability))}.")
+        return self.parameters
+
+    def for_newcomers(self, ratings: Ratings) -> "Model":
+        """This model with other users, learned from their ratings of known items. Nothing is retrained."""
+        index = self.index
+        if any("users" in array.axes for array in self.parameters.declared((self.settings, index))):
+            self.able_to(contract.FoldsInUsers, "takes no newcomers")
+        items = positions(ratings.item_ids, index.item_ids)[ratings.items]
+        known = replace(ratings, item_ids=index.item_ids, items=items, titles={}).take(
+            items < len(index.item_ids)
+        )
+        table = Table.of(known, index.training, self.settings.uses_times)
+        theirs = replace(
+            index, user_ids=ratings.user_ids, user_counts=table.user_counts, rated_items=table.items
+        )
+        rng = np.random.default_rng(index.training.seed)
+        return _learned(
+            self.name, lambda: contract.folded_in(self.parameters, replace(table, index=theirs), rng)
+        )
+
+    def locate(self, pairs: Pairs | Query) -> Query:
+        return pairs if isinstance(pairs, Query) else self.index.locate(pairs)
+
+    def predict(self, pairs: Pairs | Query) -> Array:
+        parameters = self.able_to(contract.PredictsRatings, "predicts no ratings")
+        training = self.index.training
+        with cores.occupied():
+            scores = parameters.score(self.locate(pairs))
+        return training.on_scale(scores).clip(training.low, training.high)
+
+    def deviation(self, pairs: Pairs | Query) -> Array:
+        """The standard deviation of each rating around its prediction."""
+        parameters = self.able_to(contract.GivesVariance, "gives no uncertainty")
+        with cores.occupied():
+            return self.index.training.spread * np.sqrt(
+                parameters.variance(self.locate(pairs)), dtype=np.float64
+            )
+
+    def neighbours(self, pairs: Pairs | Query, most: int) -> tuple[Array, Array, Array]:
+        parameters = self.able_to(contract.NamesNeighbours, "has no neighbours to name")
+        ids, neighbours, terms = parameters.neighbours(self.locate(pairs), most)
+        return ids, neighbours, self.index.training.spread * terms.astype(np.float64)
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        with cores.occupied():
+            return contract.ranker_of(self.parameters)
+
+    def top_items(self, users: Array, top: int, min_ratings: int = 1) -> tuple[Array, Array]:
+        """Each user's best unrated items and their unclipped scores. Item -1 fills a list that runs out."""
+        index, ranker, top = self.index, self.ranker, min(top, len(self.index.item_ids))
+        memory.require(
+            60.0 * len(users) * top, f"Listing {top:,} items for {len(users):,} users", "Ask for fewer."
+        )
+        too_rare = np.flatnonzero(index.item_counts < max(min_ratings, 1))
+
+        def best(batch: Array) -> tuple[Array, Array]:
+            scores = np.require(ranker.scores(batch), np.float32, ["C", "W"])
+            owners, rows = rows_in(index.starts, batch)
+            scores[owners, index.rated_items[rows]] = scores[:, too_rare] = -np.inf
+            return best_of_rows(scores, top)
+
+        size, step = max(ranker.batch // index.n_items, 16), 16 * cores.limit()
+        batches = [users[at : at + size].astype(np.int32) for at in range(0, len(users), size)]
+        lists = [(np.zeros((0, top), np.int32), np.zeros((0, top), np.float32))]
+        for at in track(range(0, len(batches), step), "Ranking"):
+            lists += cores.map_parts(best, batches[at : at + step])
+        items, scores = (np.concatenate(part) for part in zip(*lists, strict=True))
+        scores[items < 0] = 0
+        return items, index.training.on_scale(scores) if ranker.are_ratings else scores.astype(np.float64)

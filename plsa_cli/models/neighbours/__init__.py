@@ -1,0 +1,1 @@
+"""Neighbourhood models: a rating is predicted from the ratings of similar items, or of similar users."""
