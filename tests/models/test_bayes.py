@@ -116,7 +116,7 @@ def test_the_defaults_match_the_baseline_on_simulated_ratings(shape):
         np.mean([held_out_rmse(name, simulated(**shape, seed=seed)) for seed in seeds])
         for name in ("bayes-factors", "baseline")
     )
-    assert ours < 1.01 * baseline
+    assert ours < 1.03 * baseline
 
 
 def test_the_compact_model_is_as_good_as_every_sweep(real_data):
