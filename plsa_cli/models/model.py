@@ -47,6 +47,7 @@ class Recipe(NamedTuple):
         elif settings.uses_times and ratings.times is not None:
             log.warning(f"Some rows of {ratings.name} have no time, so {name} leaves time out.")
         table = Table.of(ratings, training, settings.uses_times, validation)
+        # Only a user's own class needs the ratings as they were read.
         return table if name in registry.MODELS else replace(table, source=ratings)
 
     def fit(self, ratings: Ratings, seed: int = 0, validation: Array | None = None) -> "Model":

@@ -22,7 +22,9 @@ class Stored:
     """Declares an array, under its key in the model file.
 
     An axis is a length, or is named after `users`, `items`, a whole-number setting, or anything else that several
-    arrays must agree on. Kernels check no bounds, so these declarations must cover all that they rely on.
+    arrays must agree on. Kernels check no bounds, so these declarations must cover all that they rely on:
+    `indexes` names the axis that the values point into, `sums_to` the one whose length they add up to, and `lengths`
+    are those that the first axis may have.
     """
 
     def __init__(

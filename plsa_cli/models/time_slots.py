@@ -1,4 +1,7 @@
-"""How models see time: slots such as (user, day), and a user's drift."""
+"""How models see time: slots such as (user, day), and a user's drift.
+
+Model files hold slots by their keys, so these periods, keys and the drift's formula are part of the format.
+"""
 
 import numpy as np
 

@@ -15,7 +15,7 @@ from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import bias_ranker
 from plsa_cli.models.bayes import priors
 from plsa_cli.models.bayes.design import Design
-from plsa_cli.models.bayes.newcomers import LastDraw, sample_newcomers
+from plsa_cli.models.bayes.newcomers import NewcomerPrior, sample_newcomers
 from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
 from plsa_cli.models.bayes.sampler import Chain
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
@@ -94,7 +94,7 @@ class BayesFactors(Iterative):
     cuts: Annotated[Array, Stored("user_cuts", "users", "levels")]
     """Cut k is the lower end of level k."""
     time: Annotated[TimeEffects | None, Part(when=_is_timed)]
-    last_draw: Annotated[LastDraw, Part()]
+    newcomer_prior: Annotated[NewcomerPrior, Part()]
 
     @classmethod
     def likely_sizes(cls, settings: BayesSettings, index: Index) -> dict[str, int]:
@@ -129,33 +129,33 @@ class BayesFactors(Iterative):
     @classmethod
     def of(cls, settings: BayesSettings, chain: Chain, posterior: Posterior) -> Self:
         posterior, design, time = posterior.as_it_stands(chain), chain.design, None
-        users, items, last_draw = posterior.users, posterior.items, LastDraw.of(chain, posterior)
+        users, items, newcomer_prior = posterior.users, posterior.items, NewcomerPrior.of(chain, posterior)
         user_factors, item_factors = posterior.factors()
         if _is_timed(settings, design.table.index):
             time = design.time_effects(users.effects(design.user_slots), items.effects(design.item_slots))
         return cls(
             settings=settings,
             index=design.table.index,
-            users=users.summary(last_draw.noise_variance),
+            users=users.summary(newcomer_prior.noise_variance),
             items=items.summary(),
             user_factors=user_factors,
             item_factors=item_factors,
             levels=chain.levels,
             cuts=users.cuts(),
             time=time,
-            last_draw=last_draw,
+            newcomer_prior=newcomer_prior,
         )
 
     def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
-        """Newcomers are sampled against the last draw's items, and so are scored against those."""
-        design, time, items = Design(table), self.time, self.last_draw.item_vectors
+        """Newcomers are sampled against the items of the last window, and so are scored against those."""
+        design, time, items = Design(table), self.time, self.newcomer_prior.item_vectors
         if time:
             design.add_user_effects(np.flatnonzero(time.users.sizes), drop_idle=False)
         users, vectors = sample_newcomers(self, design, rng)
         return replace(
             self,
             index=table.index,
-            users=users.summary(self.last_draw.noise_variance),
+            users=users.summary(self.newcomer_prior.noise_variance),
             items=replace(self.items, biases=items[:, 0]),
             user_factors=vectors[:, 1:],
             item_factors=items[:, 1:],

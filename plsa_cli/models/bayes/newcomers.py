@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _BURN_IN, _SWEEPS = 10, 60
 
 
-class LastDraw(Arrays):
+class NewcomerPrior(Arrays):
     item_vectors: Annotated[Array, Stored("last_item_vectors", "items", "vector")]
     implicit_vectors: Annotated[Array, Stored("implicit_vectors", "items", "vector")]
     user_mean: Annotated[Array, Stored("user_mean", "vector")]
@@ -44,7 +44,7 @@ def sample_newcomers(
     model: "BayesFactors", design: Design, rng: np.random.Generator
 ) -> tuple[SideMeans, Array]:
     """The means of their draws, and their mean vectors."""
-    table, last, priors = design.table, model.last_draw, for_levels(model.levels)
+    table, last, priors = design.table, model.newcomer_prior, for_levels(model.levels)
     common_cuts = np.sort(model.cuts[-1, 1:])
     cuts = Cuts(table, model.levels, priors.cut_precision, common_cuts) if len(model.levels) else None
     users = start_users(design, len(last.user_mean), cuts, priors, rng)

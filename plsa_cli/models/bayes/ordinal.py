@@ -24,16 +24,14 @@ class Cuts:
     they would hardly move.
     """
 
-    def __init__(
-        self, table: Table, rating_levels: Array, precision: float, common: Array | None = None
-    ) -> None:
-        levels, users, self.precision = nearest_levels(rating_levels, table.values), table.n_users, precision
-        common = _cuts_by_frequency(levels, len(rating_levels)) if common is None else common
+    def __init__(self, table: Table, levels: Array, precision: float, common: Array | None = None) -> None:
+        rated, users, self.precision = nearest_levels(levels, table.values), table.n_users, precision
+        common = _cuts_by_frequency(rated, len(levels)) if common is None else common
         self.common, self.offsets = common.copy(), np.zeros((users, len(common)), np.float32)
         ends = np.concatenate([common[:1] - 1, common, common[-1:] + 1])
         cuts = np.tile(np.concatenate([[-1e6], common, [1e6]]).astype(np.float32), (users, 1))
-        latents = ((ends[1:] + ends[:-1]) / 2)[levels]
-        self.ordinal = Ordinal(levels, latents, cuts, np.zeros((users, 2, len(ends)), np.float32))
+        latents = ((ends[1:] + ends[:-1]) / 2)[rated]
+        self.ordinal = Ordinal(rated, latents, cuts, np.zeros((users, 2, len(ends)), np.float32))
 
     def move_all(self) -> None:
         """The outer two of the common cuts stay, and so fix the latent scale."""

@@ -30,7 +30,10 @@ def _padded(matrix: Array) -> Array:
 
 
 class Side:
-    """The current draws for the users, or for the items. Each of them is a row."""
+    """The current draws for the users, or for the items. Each of them is a row.
+
+    A row's prior mean is m + Σ y_j / √n. `_features`, `_deviations` and `_whitened` are scratch space.
+    """
 
     def __init__(
         self,

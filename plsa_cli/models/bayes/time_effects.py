@@ -33,7 +33,7 @@ def item_keys(group: int, items: Array, times: Array, frequencies: Array) -> Arr
 
 
 class Slots:
-    """The slots of one side's groups. A group that is left out has none."""
+    """A slot is one effect: a user's day, say. A group that is left out has none, and no row of places."""
 
     def __init__(self, starts: Array, groups: int) -> None:
         self._starts, self._counts = starts, np.zeros((groups, len(starts) - 1), np.int64)
@@ -68,7 +68,7 @@ class Slots:
             self.keys[group] = self.keys[group][:0].copy()
 
     def ratings_per_slot(self, group: int) -> tuple[Array, Array]:
-        """For each slot of a group, and for each rating's slot."""
+        """For each slot of a group, and for each rating's slot. No earlier group may have been left out."""
         firsts = offsets(self._counts[group])[:-1].astype(np.int32)
         slots = self._places[group] + np.repeat(firsts, np.diff(self._starts))
         counts = counts_of(slots, self.sizes[group]).astype(np.float32)

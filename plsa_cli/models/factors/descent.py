@@ -45,6 +45,7 @@ class Descent:
 
     def __init__(self, settings: FactorSettings, table: Table, learns_items: bool) -> None:
         self.settings, self.table, none = settings, table, scalar_terms(np.zeros(0))
+        # A row of `user_biases` or `item_biases` also holds the penalty on that row's factors.
         self.variables = Variables(
             user_factors=simd.zeros(table.n_users, settings.factors),
             item_factors=simd.zeros(table.n_items, settings.factors),
@@ -64,7 +65,7 @@ class Descent:
         """What the factors have to explain at the start."""
         self.after_epoch: Callable[[], None] = lambda: None
 
-    def start_at_random(self, rng: np.random.Generator) -> None:
+    def start(self, rng: np.random.Generator) -> None:
         settings, sides = self.settings, (self.variables.user_factors, self.variables.item_factors)
         for side, counts in zip(sides, (self.table.user_counts, self.table.item_counts), strict=True):
             noise = rng.standard_normal((len(counts), settings.factors), np.float32)

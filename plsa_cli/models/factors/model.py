@@ -48,7 +48,7 @@ class Factors(Iterative):
     def iterate(cls, settings: FactorSettings, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
         descent = Descent(settings, table, learns_items=True)
         readers = cls._add_terms(descent, settings, None)
-        descent.start_at_random(rng)
+        descent.start(rng)
         for error in descent.epochs(cls.name, rng):
             yield Iteration(error, lambda: cls._read(descent, readers))
 

@@ -9,7 +9,7 @@ from plsa_cli.models.settings import Amount, Iterations, Settings
 
 
 class FactorSettings(Settings):
-    """A penalty is charged once per rating, and a shrinkage once per user or item."""
+    """A penalty is charged once per rating, and a shrinkage once per user or item, as is `implicit_penalty`."""
 
     space = {
         "learning_rate": (0.01, 0.02, 0.03, 0.05),

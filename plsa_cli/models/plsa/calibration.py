@@ -11,14 +11,14 @@ _RIDGE = np.array([1e-3, 20, 20, 5, 5])
 def variance_features(
     mixture_variances: Array, scales: Array, user_support: Array, item_support: Array
 ) -> Array:
-    """The log variance is a weighted sum of these."""
+    """The log variance is a weighted sum of a constant, two logs of variances, and how rare the user and the item are."""
     rarity = 1 / (1 + user_support), 1 / (1 + item_support)
     return np.column_stack([np.ones(len(scales)), np.log(mixture_variances), 2 * np.log(scales), *rarity])
 
 
 def calibrate(features: Array, errors: Array) -> Array:
     """The weights under which the errors are likeliest, by Fisher scoring. Then (error / deviation)² averages 1."""
-    weights = np.array([0.0, 0, 1, 0, 0])
+    weights = np.array([0.0, 0, 1, 0, 0])  # The user's variance alone is a safe start.
     information = features.T @ features + np.diag(_RIDGE)
     squares = np.maximum(np.square(errors, dtype=float), 1e-6)
     for _ in range(30):

@@ -38,7 +38,9 @@ class Gaussian:
     def __init__(self, settings: MixtureSettings, table: Table) -> None:
         self.prior = settings.prior()
         # η, the items' shrunk means. The baseline has already taken those out of its residuals.
-        self.centres = item_means(table, settings.q).astype(np.float32) * (not settings.on_baseline)
+        self.centres = np.array(
+            np.zeros(table.n_items) if settings.on_baseline else item_means(table, settings.q), np.float32
+        )
         self.grid = em.make_grid(
             table.users, table.items, table.values, table.n_users, table.n_items, settings.states
         )

@@ -14,7 +14,7 @@ from plsa_cli.models.contract import Iteration, Iterative, Ranker, product_ranke
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.plsa.calibration import UNCALIBRATED, calibrate, variance_features
 from plsa_cli.models.plsa.em import EM, Mixture, random_mixture
-from plsa_cli.models.plsa.emissions import MOST_LEVELS, Emission, Opinions, levels_of
+from plsa_cli.models.plsa.emissions import MOST_LEVELS, Opinions, levels_of
 from plsa_cli.models.plsa.normalisation import Normalisation
 from plsa_cli.models.plsa.settings import MixtureSettings, PlsaSettings, PriorPlsaSettings
 from plsa_cli.models.stored import Part, Stored
@@ -39,10 +39,8 @@ class Problem:
 
     def __init__(self, settings: MixtureSettings, table: Table, levels: Array | None) -> None:
         self.settings, self.table, self.levels = settings, table, levels
-        self.normalisation, emission = Normalisation.of_items(settings, table).observe(
-            settings, table, levels
-        )
-        self.emission: Emission = emission
+        of_items = Normalisation.of_items(settings, table)
+        self.normalisation, self.emission = of_items.observe(settings, table, levels)
 
     def restarts(self, rng: np.random.Generator) -> list[EM]:
         def start(own: np.random.Generator) -> EM:
@@ -83,7 +81,7 @@ class MixtureModel(Iterative):
         opinions = Opinions._make(
             None if arrays[0] is None else np.stack(arrays, axis=-2) for arrays in by_field
         )
-        # An unknown user is the average one. An unknown item gets the user's own mean and spread.
+        # An unknown user is the average one. Under a Gaussian, an unknown item gets the user's own mean and spread.
         weights[-1], opinions.variances[-1] = weights[:-1].mean(0), 1
         if problem.levels is None:
             opinions.means[-1] = 0
@@ -101,14 +99,12 @@ class MixtureModel(Iterative):
     def iterate(
         cls, settings: MixtureSettings, table: Table, rng: np.random.Generator
     ) -> Iterator[Iteration]:
-        """The restarts run side by side, each until it has converged. The objective is their mean."""
+        """The restarts in step, with no early stop and no calibration. The objective is the first one's."""
         problem = Problem(settings, table, levels_of(settings, table))
         restarts = problem.restarts(rng)
         runs = [restart.iterate(settings.max_iterations, settings.tolerance) for restart in restarts]
         for objectives in cores.in_step(runs):
-            yield Iteration(
-                float(np.mean(objectives)), lambda: cls.of(problem, [em.mixture() for em in restarts])
-            )
+            yield Iteration(objectives[0], lambda: cls.of(problem, [em.mixture() for em in restarts]))
 
     @classmethod
     def fit(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Self:
@@ -243,7 +239,7 @@ class Plsa(MixtureModel):
                 dtype=float
             )
             lowest, since_lowest = (error, 0) if error <= lowest else (lowest, since_lowest + 1)
-            if since_lowest <= 1:
+            if since_lowest <= 1:  # The paper stops at the first iteration that is worse.
                 stopped = mixture
             if since_lowest == settings.patience:
                 break

@@ -41,8 +41,9 @@ class Normalisation(Arrays):
             return replace(self, biases=unchanged, user_scales=np.ones(table.n_users)), Multinomial(
                 settings, table, levels
             )
-        biases = self.biases.for_users(table)  # Eq. 22
+        biases = self.biases.for_users(table)  # Eq. 22, if b_i is 0.
         residuals = biases.residuals(table)
+        # (Σ r² + q σ̃²) / (n + q) is σ̃² plus the shrunk mean of r² − σ̃².
         excess = user_means(table.with_values(residuals.values**2 - self.typical_variance), settings.q)
         scales = np.sqrt(np.maximum(self.typical_variance + excess, 1e-6)).astype(np.float32)  # Eq. 21
         residuals.values[:] /= scales[table.users]  # Eq. 20

@@ -64,9 +64,9 @@ def iterate(
 
 
 def log_prior(p: Array, mu: Array, var: Array, prior: Hyperparameters) -> float:
-    """The terms of eq. 19 that lines 6 to 8 maximise beside the likelihood, less their constants."""
+    """What lines 6 to 8 maximise beside the likelihood: the priors of eq. 19, each counted once, less constants."""
     alpha, beta, gamma, nu, eta, _ = prior
-    dirichlet = (gamma - 1) * np.log(p)  # Eq. 6
+    dirichlet = (gamma - 1) * np.log(p)  # Eq. 6, which line 6 follows. Eq. 5 has γ + 1 for γ.
     # Eq. 9 has the power α + 3/2 of σ², where line 8 implies α + 1/2. This follows line 8.
     normal_gamma = -(alpha + 0.5) * np.log(var) - (2 * beta + nu * (mu - eta) ** 2) / (2 * var)
     return dirichlet.sum() + normal_gamma.sum()

@@ -8,6 +8,7 @@ from plsa_cli.kernels.em import Prior
 from plsa_cli.models.baseline import BiasSettings
 from plsa_cli.models.settings import Amount, Iterations, SearchSpace
 
+# The paper gives no number of states, and a tolerance of 10⁻³ without a unit. docs/reproduction.md has our reasons.
 _PAPER = {
     "states": 32,
     "normalisation": "user",
