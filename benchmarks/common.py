@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from plsa_cli.data.io.writing import write_csv
 from plsa_cli.data.sources import load_ratings
@@ -56,6 +58,18 @@ def run_peer(peer, settings, folder):
     whole_process(PEERS_PYTHON, Path(__file__).with_name("peers.py"), peer, json.dumps(settings), *files)
     with np.load(files[-1]) as saved:
         return saved["predictions"], *saved["seconds"]
+
+
+def run_implicit(ratings, **settings):
+    """implicit's user and item factors, for a 1 wherever there is a row; its seconds to fit; and those for one list."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "picks.npz"), Path(folder, "peer.npz")
+        sparse.save_npz(files[0], sparse.csr_array((np.ones(len(ratings)), (ratings.users, ratings.items))))
+        whole_process(
+            PEERS_PYTHON, Path(__file__).with_name("implicit_peer.py"), json.dumps(settings), *files
+        )
+        with np.load(files[1]) as saved:
+            return saved["users"], saved["items"], *saved["seconds"]
 
 
 def report(name, title, rows):

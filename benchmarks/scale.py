@@ -45,11 +45,14 @@ def commands_and_calls(dataset, folder):
     """Seconds for each command as a whole process, and for the same job as a call on a frame."""
     frame, file, saved = load_ratings(dataset).to_frame(), folder / "ratings.csv", folder / "model.plsa"
     write_csv(frame, file)
-    model = plsa.fit(frame, max_iterations=1)
+    model = plsa.fit(frame, "prior-plsa", max_iterations=1)
     jobs = {
         "describe": ([file], lambda: plsa.describe(frame)),
         "split": (["--dataset", file, "--out", folder], lambda: plsa.split(dataset=frame, out=folder)),
-        "train": (["--dataset", file, "--out", saved], lambda: plsa.fit(frame)),
+        "train": (
+            ["--dataset", file, "--model=prior-plsa", "--out", saved],
+            lambda: plsa.fit(frame, "prior-plsa"),
+        ),
         "predict": ([saved, file], lambda: model.predict(frame)),
         "recommend": ([saved], model.recommend),
         "evaluate": (

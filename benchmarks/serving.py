@@ -11,7 +11,17 @@ DATASET = f"simulated:users={USERS},items={ITEMS},ratings={RATINGS}"
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         model, out = Path(scratch, "model.plsa"), Path(scratch, "out.csv")
-        whole_process(*PLSA, "train", "--dataset", DATASET, "--set", "max_iterations=10", "--out", model)
+        whole_process(
+            *PLSA,
+            "train",
+            "--dataset",
+            DATASET,
+            "--model=prior-plsa",
+            "--set",
+            "max_iterations=10",
+            "--out",
+            model,
+        )
         whole_process(*PLSA, "split", "--dataset", DATASET, "--set", "split.fraction=0.5", "--out", scratch)
         pairs = Path(scratch, "repeat-01/test.csv")
         whole_process(*PLSA, "recommend", model, "--user", "1")  # Compiles what is not yet cached.

@@ -1,10 +1,10 @@
 """The public functions. Each command does its work by calling one of these."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from plsa_cli import cores
 from plsa_cli.data.catalogue import store
@@ -19,7 +19,7 @@ from plsa_cli.experiment.external.classes import is_outside
 from plsa_cli.experiment.folder import PAGE, TABLES, TUNING, ResultsFolder
 from plsa_cli.experiment.results import Evaluation
 from plsa_cli.experiment.run.cache import runner_for
-from plsa_cli.experiment.study import Study, load_dataset, refuse_constant
+from plsa_cli.experiment.study import Study, load_dataset
 from plsa_cli.experiment.tune import tuning
 from plsa_cli.experiment.tune.tuning import Tuning
 from plsa_cli.files import check_writable
@@ -32,14 +32,33 @@ from plsa_cli.reporting import folders, summaries
 ConfigSource = str | Path | Config | None
 """A YAML file, the name of a config that ships with plsa, or a tuned config."""
 
-_COMPARED_BY_DEFAULT = "pop", "baseline", registry.DEFAULT_MODEL
+
+class _Defaults(NamedTuple):
+    """The models to run when none is named."""
+
+    for_ratings: Sequence[str]
+    for_events: Sequence[str]
 
 
-def _configure(config: ConfigSource, overrides: Overrides, *default_models: str) -> Config:
+_TUNED = _Defaults(["prior-plsa"], ["rp3beta"])
+_COMPARED = _Defaults(["pop", "baseline", "prior-plsa"], ["list-blend", "rp3beta"])
+
+
+def _configure(
+    config: ConfigSource, overrides: Overrides, models: Sequence[str] = (), events: bool = False
+) -> Config:
     if not isinstance(config, ConfigSource):
         raise PlsaError("The first argument is a config. Give ratings as dataset=...")
     start = config if isinstance(config, Config) else config_path(config, overrides)
-    return configure(start, overrides, default_models)
+    return configure(start, overrides, models, events)
+
+
+def _study(settled: Config, config: ConfigSource, overrides: Overrides, defaults: _Defaults) -> Study:
+    """Only the data can tell whether it holds events, which have other default models and always a ranking."""
+    study = Study(settled)
+    if study.ratings.events:
+        study.config = _configure(config, overrides, defaults.for_events, events=True)
+    return study
 
 
 def _folder(out: str | Path | None, files: Iterable[str], inputs: list[Any]) -> ResultsFolder | None:
@@ -78,9 +97,7 @@ def fit(
     reading: Any = {key: settings.pop(key) for key in Reading.model_fields if key in settings}
     recipe, seed = _savable(model, model, settings), SplitSettings.parse({"seed": seed}, "settings").seed
     with cores.capped(jobs):
-        return Recommender(
-            recipe.fit(refuse_constant(load_ratings(ratings, items=items, **reading)), seed), jobs
-        )
+        return Recommender(recipe.fit(load_ratings(ratings, items=items, **reading), seed), jobs)
 
 
 def _savable(label: str, model: str, settings: dict[str, Any]) -> Recipe:
@@ -88,6 +105,10 @@ def _savable(label: str, model: str, settings: dict[str, Any]) -> Recipe:
         raise PlsaError(
             f"{label} is not one of plsa's own models. A model file never names code, so it cannot be saved."
         )
+    if model == "auto":
+        for key in settings.keys() - Recipe.of(model).settings.model_dump().keys():
+            if step := registry.former_default(key):
+                raise PlsaError(f"auto has no setting '{key}'. {step}")
     return Recipe.of(model, settings)
 
 
@@ -101,8 +122,9 @@ def train(
     """Fit a config's first model to all of its ratings, and save it to `out` if that is given."""
     if config is None and not overrides.get("models"):
         overrides["models"] = [registry.DEFAULT_MODEL]
-    settled = _configure(config, overrides, registry.DEFAULT_MODEL)
+    settled = _configure(config, overrides, [registry.DEFAULT_MODEL])
     entry, *others = settled.entries()
+    others = [other for other in others if other.name != "most-rated"]
     if others:
         log.info(f"Training {entry.name}, the first of {len(others) + 1} models. --model picks another.")
     recipe = _savable(*entry)
@@ -110,7 +132,7 @@ def train(
         storage.check_target(Path(out))
         check_writable(Path(out).parent)
     with cores.capped(jobs):
-        model = recipe.fit(refuse_constant(load_dataset(settled)), settled.split.seed)
+        model = recipe.fit(load_dataset(settled), settled.split.seed)
     if out is not None:
         storage.save(model, Path(out))
     return Recommender(model, jobs)
@@ -145,10 +167,10 @@ def tune(
     **overrides: Unpack[Overrides],
 ) -> Tuning:
     """Search each model's settings on validation ratings. With `out`, write the tuned config and figures."""
-    settled = _configure(config, overrides, registry.DEFAULT_MODEL)
+    settled = _configure(config, overrides, _TUNED.for_ratings)
     folder = _folder(out, TUNING, [config, *settled.inputs()])
     with cores.capped(jobs), runner_for(folder.path if folder else None, scheduler, reuse) as runner:
-        tuned = tuning.tune(Study(settled), runner)
+        tuned = tuning.tune(_study(settled, config, overrides, _TUNED), runner)
     if folder:
         folders.write_tuning(tuned, folder)
         folder.claim("tune", _run_of(config, overrides))
@@ -166,10 +188,12 @@ def evaluate(
     **overrides: Unpack[Overrides],
 ) -> Evaluation:
     """Fit and score every model on every split. With `out`, keep the trials and write the results there."""
-    settled = _configure(config, overrides, *_COMPARED_BY_DEFAULT)
+    settled = _configure(
+        config, overrides, [*_COMPARED.for_ratings, *["list-blend"] * bool(overrides.get("top"))]
+    )
     folder = _folder(out, TABLES + PAGE * page, [config, *settled.inputs()])
     with cores.capped(jobs), runner_for(folder.path if folder else None, scheduler, reuse) as runner:
-        evaluation = evaluating.evaluate(Study(settled), runner)
+        evaluation = evaluating.evaluate(_study(settled, config, overrides, _COMPARED), runner)
     if folder:
         folders.write_evaluation(evaluation, folder, page)
         folder.claim("evaluate", _run_of(config, overrides))
@@ -180,7 +204,7 @@ def score(
     trained: Recommender | str | Path,
     test: Source,
     *,
-    top: int | None = None,
+    top: int | Sequence[int] | str | None = None,
     seed: int = 0,
     out: str | Path | None = None,
     page: bool = True,

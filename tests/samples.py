@@ -42,3 +42,13 @@ def dense(ratings):
     matrix = np.full((len(ratings.user_ids), len(ratings.item_ids)), np.nan)
     matrix[ratings.users, ratings.items] = ratings.values
     return matrix
+
+
+def planted_events(users=300, items=100):
+    """A frame in which users mostly pick items whose id has the same remainder over 5 as their own."""
+    rng = np.random.default_rng(0)
+    is_own = np.arange(users)[:, None] % 5 == np.arange(items) % 5
+    picks = np.nonzero(rng.random((users, items)) < np.where(is_own, 0.5, 0.02))
+    return pd.DataFrame(
+        {"user": picks[0], "item": picks[1], "time": rng.integers(10**9, 2 * 10**9, len(picks[0]))}
+    )

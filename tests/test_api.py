@@ -68,7 +68,7 @@ def test_a_misplaced_argument_is_refused(call):
 
 def test_a_misspelt_option_is_refused():
     with pytest.raises(plsa.PlsaError, match="Did you mean 'states'"):
-        plsa.fit(simulated(), stats=3)
+        plsa.fit(simulated(), "prior-plsa", stats=3)
     with pytest.raises(plsa.PlsaError, match="Did you mean 'repeats'"):
         plsa.evaluate(dataset=simulated(), repeat=3)
 
@@ -76,9 +76,9 @@ def test_a_misspelt_option_is_refused():
 def test_users_folded_in_score_as_if_trained_on(real_data):
     training, test = development_split(real_data("movielens"))
     is_new, test = training.users % 10 == 0, test.take(test.users % 10 == 0)
-    folded = plsa.fit(training.take(~is_new)).for_newcomers(training.take(is_new))
+    folded = plsa.fit(training.take(~is_new), "prior-plsa").for_newcomers(training.take(is_new))
     errors = [
         np.sqrt(np.mean((model.predict(test).prediction - test.values) ** 2))
-        for model in (folded, plsa.fit(training))
+        for model in (folded, plsa.fit(training, "prior-plsa"))
     ]
     assert errors[0] == pytest.approx(errors[1], abs=0.01)

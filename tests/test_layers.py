@@ -67,6 +67,8 @@ def test_the_runtime_knows_no_kernel_and_a_family_of_models_no_other():
             inside = {name[2] for name in imports_of(path) if name[1:2] == [folder.parent.name]} - {
                 folder.name
             }
+            if (folder.name, path.stem) == ("lists", "signals"):
+                inside -= {"factors"}  # A rating model is one of the signals.
             assert (
                 not inside
                 if folder.name == "runtime"

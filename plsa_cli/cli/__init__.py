@@ -68,7 +68,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="plsa")
 def plsa() -> None:
-    """Fit, compare and use models that predict ratings.
+    """Fit, compare and use models that predict ratings and recommend items.
 
     \b
     Example:

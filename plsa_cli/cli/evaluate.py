@@ -29,9 +29,7 @@ def _labelled(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     callback=_labelled,
     help="Add another program's predictions on the output of `plsa split`.",
 )
-@click.option(
-    "--top", type=click.IntRange(1), metavar="K", help="Also score top-K lists, beside `most-rated`."
-)
+@click.option("--top", metavar="K[,K]", help="Also score top-K lists, beside `most-rated`.")
 @options.running
 @options.results_folder
 @click.option(

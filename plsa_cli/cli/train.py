@@ -17,7 +17,8 @@ def command(config: str | None, out: Path, as_json: bool, **overrides: Any) -> N
 
     \b
     Example:
-      plsa train --dataset ratings.csv --set states=8 --out model.plsa
+      plsa train --dataset purchases.csv --out model.plsa
+      plsa train --dataset ratings.csv --model prior-plsa --set states=8
     """
     if len(overrides["models"]) > 1:
         raise click.UsageError("train fits one model. Give --model once.")
@@ -27,7 +28,7 @@ def command(config: str | None, out: Path, as_json: bool, **overrides: Any) -> N
         output.print_json(facts | {"path": str(out)})
     else:
         click.echo(
-            "Wrote {out}: {model} on {ratings:,} ratings, {users:,} users, {items:,} items.".format(
+            "Wrote {out}: {model} on {ratings:,} {kind}, {users:,} users, {items:,} items.".format(
                 out=out, **facts
             )
         )

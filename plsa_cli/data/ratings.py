@@ -99,9 +99,11 @@ class Pairs:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Ratings(Pairs):
-    """Distinct pairs with a finite float64 rating each."""
+    """Distinct pairs with a finite float64 rating or count each."""
 
     values: Array
+    events: bool = False
+    """Whether these are purchases, plays or the like. The values then count them."""
     scale: tuple[float, float] | None = None
     """The lowest and highest possible rating, if declared."""
     titles: Mapping[str, str] = field(default_factory=dict)
@@ -120,7 +122,11 @@ class Ratings(Pairs):
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of the content, whatever form its file had."""
-        digest = hashlib.sha256(json.dumps([list(self.user_ids), list(self.item_ids), self.scale]).encode())
+        digest = hashlib.sha256(
+            json.dumps(
+                [list(self.user_ids), list(self.item_ids), "events" if self.events else self.scale]
+            ).encode()
+        )
         for column in self._columns().values():
             digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
@@ -133,7 +139,8 @@ class Ratings(Pairs):
         return frame
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns user, item, rating and, if there are times, time."""
+        """The columns user, item, rating or any count and, if there are times, time."""
         frame = super().to_frame()
-        frame.insert(2, "rating", self.values)
+        if not self.events or (self.values != 1).any():
+            frame.insert(2, "count" if self.events else "rating", self.values)
         return frame

@@ -49,6 +49,7 @@ def load_ratings(
         options["columns"] = "unit=seconds"
     reading = Reading.of(options)
     columns = reading.roles
+    width = 3 - bool(default_user) - bool("rating" in columns.absent or (precedent and precedent.events))
     if isinstance(source, Ratings):
         ratings = _adjusted(source, reading, precedent)
     elif isinstance(source, str) and _is_simulated(source):
@@ -59,7 +60,7 @@ def load_ratings(
         ratings = read_eachmovie(Path(source).expanduser(), columns.timeless, cutoff)
         ratings = _adjusted(_with_caveat(ratings, _EACHMOVIE), reading, precedent)
     else:
-        with open_table(_located(source), reading.expected(2 if default_user else 3)) as table:
+        with open_table(_located(source), reading.expected(width)) as table:
             ratings = read_ratings(
                 table, reading, precedent=precedent, default_user=default_user, cutoff=cutoff
             )
@@ -149,7 +150,11 @@ def _known_ratings(data_set: DataSet, source: str, timeless: bool, cutoff: str |
 
 
 def _with_caveat(ratings: Ratings, data_set: DataSet) -> Ratings:
-    if data_set.size is None or len(ratings) >= _FULL_ENOUGH * data_set.size:
+    if (
+        data_set.size is None
+        or ratings.name.startswith("gowalla/")
+        or len(ratings) >= _FULL_ENOUGH * data_set.size
+    ):
         return ratings
     return replace(ratings, caveat=f"partial copy: {len(ratings):,} of {data_set.size:,} ratings")
 
@@ -158,6 +163,12 @@ def _adjusted(ratings: Ratings, reading: Reading, precedent: Precedent | None) -
     """The options, for ratings whose form needs none."""
     if reading.roles.timeless:
         ratings = replace(ratings, times=None)
+    if precedent and ratings.events and not precedent.events:
+        raise PlsaError(f"{ratings.name} holds events, and {precedent.name} is of ratings. Give ratings.")
+    if not ratings.events and ("rating" in reading.roles.absent or (precedent and precedent.events)):
+        ratings = replace(ratings, values=np.ones(len(ratings)), events=True, scale=None)
+    if ratings.events:
+        return ratings
     if reading.missing:
         ratings = ratings.take(~np.isin(ratings.values, reading.missing_numbers)).compact()
         if not len(ratings):

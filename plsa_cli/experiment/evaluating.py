@@ -7,7 +7,7 @@ import numpy as np
 
 from plsa_cli import memory
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import extended
+from plsa_cli.data.ids import extended, positions
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import FitError, PlsaError
@@ -18,21 +18,17 @@ from plsa_cli.experiment.run.cache import Runner
 from plsa_cli.experiment.run.trials import Outcome, Trial, outcome_of
 from plsa_cli.experiment.scoring import Tested, score
 from plsa_cli.experiment.study import Study
-from plsa_cli.kernels.layout import counts_of
 from plsa_cli.models.model import Model
 from plsa_cli.progress import log
-
-
-def _tested(ratings: Ratings, roles: Array) -> Tested:
-    test, fitted_on = ratings.take(roles == TEST), roles <= VALIDATION
-    user_counts = counts_of(ratings.users[fitted_on], len(ratings.user_ids))
-    item_counts = counts_of(ratings.items[fitted_on], len(ratings.item_ids))
-    return Tested(test, user_counts[test.users], item_counts[test.items], int(np.count_nonzero(item_counts)))
 
 
 def _read_predictions(
     entry: Entry, study: Study, roles: Sequence[Array], tests: Sequence[Tested]
 ) -> list[Outcome]:
+    if study.ratings.events:
+        raise PlsaError(
+            f"{study.ratings.name} holds events, so there are no ratings to score {entry.name} on."
+        )
     outcomes = []
     for name, split, test in zip(study.folder_names(), roles, tests, strict=True):
         file = predictions.file_for(Path(entry.settings[PREDICTIONS]), name, len(tests))
@@ -43,29 +39,31 @@ def _read_predictions(
 
 def evaluate(study: Study, runner: Runner) -> Evaluation:
     config, ratings = study.config, study.ratings
-    ranking = config.ranking and config.ranking.on_scale(*ratings.bounds)
+    ranking = config.ranking and config.ranking.on_scale(*ratings.bounds, ratings.events)
     entries, roles = config.entries(), [study.roles(0)]
     size = len(ratings) + float((roles[0] == TEST).sum()) * (60 + 16 * len(entries))
     memory.require(
         size * len(study.seeds), f"Scoring {len(study.seeds):,} splits", "Use fewer repeats or folds."
     )
     roles += [study.roles(index) for index in range(1, len(study.seeds))]
-    tests = [_tested(ratings, split) for split in roles]
+    tests = [Tested.of(ratings, split) for split in roles]
 
     # Whatever can be refused is refused before the long work starts.
     outcomes: dict[str, list[Outcome]] = {entry.name: [] for entry in entries}
-    trials = []
+    trials, training = [], ratings if ratings.times is None else ratings.take(roles[0] <= VALIDATION)
     for entry in entries:
         if entry.model == PREDICTIONS:
             outcomes[entry.name] = _read_predictions(entry, study, roles, tests)
             continue
-        if classes.recipe_of(entry.model, entry.settings).settings.needs_times:
-            ratings.take(roles[0] <= VALIDATION).require_times(f"The model {entry.model}")
+        classes.recipe_of(entry.model, entry.settings).check(training)
+        # Nothing says that a given test set is a random one, so a model of events holds out as under `train`.
+        shows_validation = not (ratings.events and study.protocol == "given")
         trials += [
-            Trial(ratings, *split, entry, ranking.k if ranking else 0)
+            Trial(ratings, *split, entry, max(ranking.lengths) if ranking else 0, shows_validation)
             for split in zip(roles, study.seeds, strict=True)
         ]
 
+    del training
     for trial, outcome in zip(trials, runner.run(trials, "Evaluating"), strict=True):
         if isinstance(outcome, FitError):
             raise outcome
@@ -98,15 +96,19 @@ def evaluate_trained(
         )
     if seen.any():
         log.warning(f"{name} was trained on {seen.sum():,} pairs of {test.name}. They are not scored.")
-    test, ranking = test.take(~seen), ranking and ranking.on_scale(index.training.low, index.training.high)
-    query = model.locate(test)
-    tests = [
-        Tested(test, index.user_counts[query.users], index.item_counts[query.items], len(index.item_ids))
-    ]
-    item_ids = extended(test.item_ids, index.item_ids)
-    outcomes = {name: [outcome_of(model, test, item_ids, ranking.k if ranking else 0)]}
+    test, training = test.take(~seen), index.training
+    if ranking or not model.predicts:
+        ranking = (ranking or RankingSettings()).on_scale(training.low, training.high, training.events)
+    query, item_ids = model.locate(test), extended(test.item_ids, index.item_ids)
+    shares = index.item_counts[positions(item_ids, index.item_ids)] / len(index.rater_ids)
+    tests = [Tested(test, index.user_counts[query.users], index.item_counts[query.items], shares)]
+    outcomes = {name: [outcome_of(model, test, item_ids, max(ranking.lengths) if ranking else 0)]}
     entry = Entry(name, model.name, model.settings.model_dump(mode="json"))
-    config = {"trained": name, "test": test.name, **({"ranking": ranking.model_dump()} if ranking else {})}
+    config = {
+        "trained": name,
+        "test": test.name,
+        **({"ranking": ranking.model_dump(exclude_none=True)} if ranking else {}),
+    }
     return score(config, _summarise(test, "given", [seed], tests), [entry], outcomes, tests, ranking, {})
 
 

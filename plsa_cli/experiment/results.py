@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from plsa_cli import __version__
+from plsa_cli.experiment.config.schema import RankingSettings
 
 
 @cache
@@ -67,6 +68,9 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         flat: dict[str, Any] = {"name": self.name, "model": self.model}
         flat |= {metric: score.mean for metric, score in self.scores.items()}
+        # With several lengths of list, the plain name is the first's.
+        for metric, score in self.scores.items():
+            flat.setdefault(metric.partition("@")[0], score.mean)
         flat |= {"fit_seconds": self.fit_seconds, "predict_seconds": self.predict_seconds}
         for metric, score in self.scores.items():
             flat |= {f"{metric}_{part}": getattr(score, part) for part in ("interval", "range", "splits")}
@@ -103,8 +107,13 @@ class Evaluation:
 
     @property
     def title(self) -> str:
-        title = self.config.get("title") or f"Rating prediction on {self.data.name}"
+        job = "Rating prediction" if len(self.having("rmse")) == len(self.results) else "Top-N lists"
+        title = self.config.get("title") or f"{job} on {self.data.name}"
         return f"{title} ({self.data.caveat})" if self.data.caveat else title
+
+    @property
+    def ranking(self) -> RankingSettings | None:
+        return RankingSettings(**self.config["ranking"]) if "ranking" in self.config else None
 
     def having(self, metric: str) -> list[Result]:
         return [result for result in self.results if metric in result.scores]

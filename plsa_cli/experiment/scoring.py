@@ -1,6 +1,7 @@
 """From outcomes to results: metrics with intervals, paired comparisons, and error by support."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -8,25 +9,40 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import PlsaError
 from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, support_bands
-from plsa_cli.evaluation.ranking import coverage, list_metrics
+from plsa_cli.evaluation.ranking import coverage, hits_in, list_metrics, novelty
 from plsa_cli.evaluation.resampling import Estimate, UserTotals, holm, resample
 from plsa_cli.experiment.config.schema import Entry, Published, RankingSettings
 from plsa_cli.experiment.results import Band, Comparison, DataSummary, Evaluation, Result, Score
 from plsa_cli.experiment.run.trials import Outcome
+from plsa_cli.kernels.layout import counts_of
 
 _COMPARED = {"rmse": 1, "mae": 1, "ndcg": -1}
 """The sign that makes lower better."""
 
 
 class Tested(NamedTuple):
-    """A split's test ratings, how many training ratings their users and items had, and how many items had any."""
+    """A split's test ratings, and how many training ratings their users and items had."""
 
     ratings: Ratings
     user_support: Array
     item_support: Array
-    known_items: int
+    item_shares: Array
+    """For each item that a list can hold, the share of the training users who have it."""
+
+    @classmethod
+    def of(cls, ratings: Ratings, roles: Array) -> "Tested":
+        test, fitted_on = ratings.take(roles == TEST), roles <= VALIDATION
+        user_counts = counts_of(ratings.users[fitted_on], len(ratings.user_ids))
+        item_counts = counts_of(ratings.items[fitted_on], len(ratings.item_ids))
+        return cls(
+            test,
+            user_counts[test.users],
+            item_counts[test.items],
+            item_counts / np.count_nonzero(user_counts),
+        )
 
 
 class _Metric(NamedTuple):
@@ -42,32 +58,49 @@ def _error_metrics(errors: Sequence[Array], tests: Sequence[Tested]) -> dict[str
     }
 
 
+def list_scores(outcome: Outcome, test: Tested, ranking: RankingSettings) -> tuple[Array, dict[str, Array]]:
+    """The users with a relevant test rating, and each metric for each of them. Coverage is one number."""
+    liked = (
+        test.ratings
+        if ranking.threshold is None
+        else test.ratings.take(test.ratings.values >= ranking.threshold)
+    )
+    if not len(liked):
+        raise PlsaError(
+            f"No test rating reaches {ranking.threshold:g}, so nothing is relevant. Lower ranking.threshold."
+        )
+    liked_counts = np.bincount(liked.users)
+    users = np.flatnonzero(liked_counts)
+    lists = outcome.lists[np.searchsorted(np.flatnonzero(np.bincount(test.ratings.users)), users)]
+    hits = hits_in(users, lists, liked.users, liked.items)
+    scores: dict[str, Array] = {}
+    for k in ranking.lengths:
+        at_k = list_metrics(hits, liked_counts[users], k)
+        at_k["coverage"] = np.array(coverage(lists[:, :k], int(np.count_nonzero(test.item_shares))))
+        at_k["novelty"] = novelty(lists[:, :k], test.item_shares)
+        scores |= {ranking.key(metric, k): values for metric, values in at_k.items()}
+    return users, scores
+
+
 def _ranking_metrics(
     outcomes: Sequence[Outcome], tests: Sequence[Tested], ranking: RankingSettings
 ) -> dict[str, _Metric]:
-    users, by_user, coverages = [], [], []
-    for outcome, test in zip(outcomes, tests, strict=True):
-        liked = test.ratings.take(test.ratings.values >= ranking.threshold)
-        if not len(liked):
-            raise PlsaError(
-                f"No test rating reaches {ranking.threshold:g}, so nothing is relevant. Lower ranking.threshold."
-            )
-        users.append(np.unique(liked.users))
-        lists = outcome.lists[np.searchsorted(np.unique(test.ratings.users), users[-1])]
-        by_user.append(list_metrics(users[-1], lists, liked.users, liked.items, ranking.k))
-        coverages.append(coverage(lists, test.known_items))
-    metrics = {}
-    for name in by_user[0]:
-        values = [split[name] for split in by_user]
-        totals = UserTotals.of(np.concatenate(users), np.concatenate(values), len(tests[0].ratings.user_ids))
+    users, scores = zip(*map(partial(list_scores, ranking=ranking), outcomes, tests), strict=True)
+    metrics, n_users = {}, len(tests[0].ratings.user_ids)
+    for name in scores[0]:
+        values = [split[name] for split in scores]
+        totals = (
+            UserTotals.of(np.concatenate(users), np.concatenate(values), n_users) if values[0].ndim else None
+        )
         metrics[name] = _Metric([float(split.mean()) for split in values], totals)
-    return metrics | {"coverage": _Metric(coverages)}
+    return metrics
 
 
 def _comparisons(estimates: Mapping[tuple[str, str], Estimate]) -> list[Comparison]:
     """Every pair of models, the better first. The p-values of one metric are corrected together."""
     comparisons = []
-    for metric, sign in _COMPARED.items():
+    for metric in dict.fromkeys(key for _, key in estimates if key.partition("@")[0] in _COMPARED):
+        sign = _COMPARED[metric.partition("@")[0]]
         names = sorted(
             (name for name, of in estimates if of == metric),
             key=lambda name: sign * estimates[name, metric].value,

@@ -23,15 +23,6 @@ def load_dataset(config: Config, cutoff: str | None = None) -> Ratings:
     return load_ratings(config.dataset, items=config.items, cutoff=cutoff, **config.reading)
 
 
-def refuse_constant(ratings: Ratings) -> Ratings:
-    if ratings.values.min() == ratings.values.max():
-        raise PlsaError(
-            f"Every rating in {ratings.name} is {ratings.values[0]:g}, so there is nothing to predict. "
-            "Give ratings that differ, or pick another column with --columns rating=NAME."
-        )
-    return ratings
-
-
 def _joined(training: Ratings, test: Ratings) -> Ratings:
     merged: dict[str, Any] = {}
     for ids, column in ("user_ids", "users"), ("item_ids", "items"):
@@ -54,7 +45,7 @@ def _mask(rows: Array, size: int) -> Array:
 class Study:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.ratings = refuse_constant(load_dataset(config, config.split.cutoff))
+        self.ratings = load_dataset(config, config.split.cutoff)
         self._given_test = self._add_test() if config.test is not None else self._find_probe()
         self.seeds = config.split.seeds
         if self._given_test is not None:
@@ -69,7 +60,9 @@ class Study:
         if ratings.scale and not options["scale"]:
             options["scale"] = ratings.scale
         has_times = ratings.times is not None
-        precedent = Precedent(ratings.name, *ratings.bounds, len(ratings), ratings.time_unit, has_times)
+        precedent = Precedent(
+            ratings.name, *ratings.bounds, len(ratings), ratings.time_unit, has_times, ratings.events
+        )
         test = load_test(self.config.test, precedent, **options)
         repeated = _mask(self.ratings.rows_of(test), len(self.ratings))
         if repeated.any():

@@ -25,6 +25,25 @@ class Rows(NamedTuple):
     columns: Array
     values: Array
 
+    def of(self, rows: Array) -> "Rows":
+        counts, (_, entries) = self.starts[rows + 1] - self.starts[rows], rows_in(self.starts, rows)
+        return Rows(offsets(counts), self.columns[entries], self.values[entries])
+
+    def weighted(self, values: Array) -> "Rows":
+        return self._replace(values=np.asarray(values, np.float32))
+
+    def per_entry(self, per_row: Array) -> Array:
+        return np.repeat(per_row, np.diff(self.starts))
+
+    def row_sums(self) -> Array:
+        return sums_of(
+            self.per_entry(np.arange(len(self.starts) - 1, dtype=np.int32)), self.values, len(self.starts) - 1
+        )
+
+    def where(self, kept: Array) -> "Rows":
+        """The entries that a mask keeps."""
+        return Rows(offsets(kept)[self.starts], self.columns[kept], self.values[kept])
+
     def transposed(self, width: int) -> "Rows":
         turned = Rows(
             offsets(counts_of(self.columns, width)), np.empty_like(self.columns), np.empty_like(self.values)

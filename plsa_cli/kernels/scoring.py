@@ -3,6 +3,7 @@
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.kernels.random import mixed_bits
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import inline, kernel, reordering_kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
@@ -67,22 +68,30 @@ def replace_lowest(scores: Array, labels: Array, score: float, label: int) -> No
 
 
 @kernel
-def _best_of_rows(scores: Array, best_scores: Array, best_columns: Array) -> None:
+def _best_of_rows(scores: Array, seeds: Array, best_scores: Array, best_labels: Array) -> None:
+    """A label is a column, below the lot that it draws among equal scores."""
     width = scores.shape[1]
     for row in range(len(scores)):
-        heap, columns = best_scores[row], best_columns[row]
+        heap, labels = best_scores[row], best_labels[row]
         for at in range(0, width, simd.LANES):
-            if at + simd.LANES <= width and simd.largest(simd.load(scores, (row, at))) <= heap[0]:
-                continue
+            if at + simd.LANES <= width:
+                largest = simd.largest(simd.load(scores, (row, at)))
+                if largest < heap[0] or (largest == heap[0] and not len(seeds)):
+                    continue
             for column in range(at, min(at + simd.LANES, width)):
-                if scores[row, column] > heap[0]:
-                    replace_lowest(heap, columns, scores[row, column], column)
+                if scores[row, column] >= heap[0]:
+                    lot = int(np.int64(mixed_bits(seeds[row] + column) >> np.uint64(33))) if len(seeds) else 0
+                    if scores[row, column] > heap[0] or lot << 32 | column < labels[0]:
+                        replace_lowest(heap, labels, scores[row, column], lot << 32 | column)
 
 
-def best_of_rows(scores: Array, top: int) -> tuple[Array, Array]:
-    """Each row's `top` columns and scores, best first, ties by column. -inf gives the column -1."""
-    best_scores = np.full((len(scores), top), -np.inf, np.float32)
-    columns = np.full((len(scores), top), -1, np.int32)
-    _best_of_rows(np.ascontiguousarray(scores, np.float32), best_scores, columns)
-    order = np.lexsort((columns, -best_scores))
-    return np.take_along_axis(columns, order, 1), np.take_along_axis(best_scores, order, 1)
+def best_of_rows(scores: Array, top: int, seeds: Array | None = None) -> tuple[Array, Array]:
+    """Each row's `top` columns and scores, best first. -inf gives the column -1.
+
+    Ties go by column, or by lot if each row has a seed.
+    """
+    best_scores, labels = np.full((len(scores), top), -np.inf, np.float32), np.full((len(scores), top), -1)
+    seeds = np.zeros(0, np.int64) if seeds is None else seeds
+    _best_of_rows(np.ascontiguousarray(scores, np.float32), seeds, best_scores, labels)
+    order = np.lexsort((labels, -best_scores))
+    return np.take_along_axis(labels, order, 1).astype(np.int32), np.take_along_axis(best_scores, order, 1)

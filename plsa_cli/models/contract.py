@@ -21,6 +21,11 @@ class Parameters(Arrays):
     """A model annotates `settings` with its own class of settings, and declares its arrays."""
 
     name: ClassVar[str]
+    room: ClassVar[tuple[float, str]] = (
+        3,
+        "Use fewer states, factors, neighbours or restarts, or a lower rank.",
+    )
+    """The memory that a fit takes, as a multiple of its arrays', and what to do if there is less."""
 
     settings: Settings
     index: Index
@@ -35,6 +40,10 @@ class Parameters(Arrays):
     @classmethod
     def settings_type(cls) -> type[Settings]:
         return get_type_hints(cls)["settings"]
+
+    @classmethod
+    def takes_events(cls, settings: Any) -> bool:
+        return not issubclass(cls, PredictsRatings)
 
     @classmethod
     def member_kinds(cls, settings: Any, index: Index) -> Sequence[tuple[type["Parameters"], Settings]]:

@@ -42,6 +42,8 @@ class Training(Schema):
     end_time: float | None
     """None unless every rating had a time."""
     time_unit: str | None = None
+    events: bool = False
+    """Whether the values are counts of events, and no ratings."""
 
     @classmethod
     def of(cls, ratings: Ratings, seed: int) -> Self:
@@ -49,7 +51,12 @@ class Training(Schema):
         end_time = None if ratings.times is None or np.isnan(last := ratings.times.max()) else last
         facts = {"mean": mean, "spread": spread, "low": low, "high": high, "end_time": end_time}
         return cls(
-            dataset=ratings.name, caveat=ratings.caveat, seed=seed, time_unit=ratings.time_unit, **facts
+            dataset=ratings.name,
+            caveat=ratings.caveat,
+            seed=seed,
+            time_unit=ratings.time_unit,
+            events=ratings.events,
+            **facts,
         )
 
     def standardised(self, ratings: Array) -> Array:
@@ -91,6 +98,14 @@ class Index(Arrays):
     titles: Mapping[str, str]
     user_counts: Annotated[Array, Stored("user_counts", "users", sums_to="ratings")]
     rated_items: Annotated[Array, Stored("rated_items", "ratings", indexes="items")]
+    rated_values: Annotated[
+        Array | None, Stored("rated_values", "ratings", when=lambda held: "values" in held)
+    ]
+    """Standardised. Most model files of version 1 lack them."""
+    rated_times: Annotated[
+        Array | None, Stored("rated_times", "ratings", dtype=np.float64, when=lambda held: "times" in held)
+    ]
+    """If the model uses times."""
     item_counts: Annotated[Array, Stored("item_counts", "items", dtype=np.int64)]
 
     @property
@@ -147,4 +162,4 @@ class Index(Arrays):
         if unit is None and training.end_time is not None and training.end_time < SMALL_TIME:
             unit = "seconds"
         size, has_times = int(self.item_counts.sum()), uses_times and self.has_times
-        return Precedent("the model", training.low, training.high, size, unit, has_times)
+        return Precedent("the model", training.low, training.high, size, unit, has_times, training.events)

@@ -71,5 +71,9 @@ class MostRated(Pop):
 
     name = "most-rated"
 
+    @classmethod
+    def takes_events(cls, settings: Settings) -> bool:
+        return True
+
     def ranker(self) -> Ranker:
         return Ranker(lambda users: np.tile(self.index.item_counts, (len(users), 1)), are_ratings=False)

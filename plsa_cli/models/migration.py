@@ -54,6 +54,11 @@ def drop_idle_settings(model: str, settings: dict[str, Any]) -> None:
 def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     settings = header["settings"]
     drop_idle_settings(header["model"], settings)
+    # Only the neighbour models held the ratings, and each member of a blend had its own copy.
+    values = next((array for key, array in arrays.items() if key.endswith("rated_values")), None)
+    header["holds"] = [] if values is None else ["values"]
+    if values is not None:
+        arrays["rated_values"] = values
     if header["model"] == "blend":
         settings["members"] = settings["members"] or _DEFAULT_MEMBERS
         arrays["user_support_edges"] = np.array([10, 40, 160])

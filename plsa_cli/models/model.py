@@ -37,10 +37,25 @@ class Recipe(NamedTuple):
         kind = registry.kind_of(name, where or "model")
         return cls(kind, kind.settings_type().parse(dict(settings or {}), where or name))
 
+    def check(self, ratings: Ratings) -> None:
+        if ratings.events and not self.kind.takes_events(self.settings):
+            fitting = [
+                name
+                for name in registry.MODELS
+                if Recipe.of(name).kind.takes_events(Recipe.of(name).settings)
+            ]
+            raise PlsaError(
+                f"{ratings.name} holds events and no ratings that differ, so {self.kind.name} has nothing to predict. "
+                f"Use one of: {', '.join(fitting)}; or prior-plsa with prediction=free."
+                + " A class of your own needs the method rank."
+                * (self.kind.name not in registry.MODELS)
+            )
+        if self.settings.needs_times:
+            ratings.require_times(f"The model {self.kind.name}")
+
     def table(self, ratings: Ratings, seed: int, validation: Array | None = None) -> Table:
         ratings, name, settings = ratings.compact(), self.kind.name, self.settings
-        if settings.needs_times:
-            ratings.require_times(f"The model {name}")
+        self.check(ratings)
         training = Training.of(ratings, seed)
         if settings.uses_times and training.end_time is not None:
             check_owners(max(len(ratings.user_ids), len(ratings.item_ids)) + 1)
@@ -53,8 +68,10 @@ class Recipe(NamedTuple):
     def fit(self, ratings: Ratings, seed: int = 0, validation: Array | None = None) -> "Model":
         table = self.table(ratings, seed, validation)
         del ratings  # On a large set this frees gigabytes, unless the caller keeps it.
-        remedy = "Use fewer states, factors, neighbours or restarts, or a lower rank."
-        memory.require(3 * self._bytes(table.index), f"Fitting {self.kind.name} to these ratings", remedy)
+        multiple, remedy = self.kind.room
+        memory.require(
+            multiple * self._bytes(table.index), f"Fitting {self.kind.name} to {len(table):,} rows", remedy
+        )
         return _learned(
             self.kind.name, lambda: self.kind.fit(self.settings, table, np.random.default_rng(seed))
         )
@@ -106,6 +123,15 @@ class Model:
     def precedent(self) -> Precedent:
         return self.index.precedent(self.settings.uses_times)
 
+    @property
+    def predicts(self) -> bool:
+        return isinstance(self.parameters, contract.PredictsRatings) and not self.index.training.events
+
+    def _predictor(self, capability: type, lack: str) -> Any:
+        if self.index.training.events:
+            raise PlsaError(f"{self.name} was trained on events, so it predicts no ratings. Use recommend.")
+        return self.able_to(capability, lack)
+
     def able_to(self, capability: type, lack: str) -> Any:
         """The parameters, or a refusal that names the models that have the capability."""
         if not isinstance(self.parameters, capability):
@@ -123,7 +149,7 @@ class Model:
         )
         table = Table.of(known, index.training, self.settings.uses_times)
         theirs = replace(
-            index, user_ids=ratings.user_ids, user_counts=table.user_counts, rated_items=table.items
+            table.index, rater_ids=index.rater_ids, titles=index.titles, item_counts=index.item_counts
         )
         rng = np.random.default_rng(index.training.seed)
         return _learned(
@@ -134,7 +160,7 @@ class Model:
         return pairs if isinstance(pairs, Query) else self.index.locate(pairs)
 
     def predict(self, pairs: Pairs | Query) -> Array:
-        parameters = self.able_to(contract.PredictsRatings, "predicts no ratings")
+        parameters = self._predictor(contract.PredictsRatings, "predicts no ratings")
         training = self.index.training
         with cores.occupied():
             scores = parameters.score(self.locate(pairs))
@@ -142,7 +168,7 @@ class Model:
 
     def deviation(self, pairs: Pairs | Query) -> Array:
         """The standard deviation of each rating around its prediction."""
-        parameters = self.able_to(contract.GivesVariance, "gives no uncertainty")
+        parameters = self._predictor(contract.GivesVariance, "gives no uncertainty")
         with cores.occupied():
             return self.index.training.spread * np.sqrt(
                 parameters.variance(self.locate(pairs)), dtype=np.float64
@@ -158,8 +184,13 @@ class Model:
         with cores.occupied():
             return contract.ranker_of(self.parameters)
 
-    def top_items(self, users: Array, top: int, min_ratings: int = 1) -> tuple[Array, Array]:
-        """Each user's best unrated items and their unclipped scores. Item -1 fills a list that runs out."""
+    def top_items(
+        self, users: Array, top: int, min_ratings: int = 1, by_lot: bool = False
+    ) -> tuple[Array, Array]:
+        """Each user's best unrated items and their unclipped scores. Item -1 fills a list that runs out.
+
+        Equal scores go in the order of the ids, or `by_lot`, so that a metric does not credit that order.
+        """
         index, ranker, top = self.index, self.ranker, min(top, len(self.index.item_ids))
         memory.require(
             60.0 * len(users) * top, f"Listing {top:,} items for {len(users):,} users", "Ask for fewer."
@@ -170,7 +201,11 @@ class Model:
             scores = np.require(ranker.scores(batch), np.float32, ["C", "W"])
             owners, rows = rows_in(index.starts, batch)
             scores[owners, index.rated_items[rows]] = scores[:, too_rare] = -np.inf
-            return best_of_rows(scores, top)
+            return best_of_rows(
+                scores,
+                top,
+                batch.astype(np.int64) * index.n_items + (index.training.seed << 31) if by_lot else None,
+            )
 
         size, step = max(ranker.batch // index.n_items, 16), 16 * cores.limit()
         batches = [users[at : at + size].astype(np.int32) for at in range(0, len(users), size)]

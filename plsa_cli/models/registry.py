@@ -8,10 +8,11 @@ from plsa_cli.errors import PlsaError, suggest
 if TYPE_CHECKING:
     from plsa_cli.models.contract import Parameters
 
-DEFAULT_MODEL = "prior-plsa"
+DEFAULT_MODEL = "auto"
 
 # A family's module is imported when it is first needed, which keeps every command quick to start.
 MODELS = {
+    "auto": "auto:Auto",
     "global-mean": "means:GlobalMean",
     "user-mean": "means:UserMean",
     "pop": "means:Pop",
@@ -28,6 +29,10 @@ MODELS = {
     "bayes-factors": "bayes.model:BayesFactors",
     "plsa": "plsa.model:Plsa",
     "prior-plsa": "plsa.model:PriorPlsa",
+    "ease": "lists.ease:Ease",
+    "ials": "lists.ials:Ials",
+    "rp3beta": "lists.rp3beta:Rp3beta",
+    "list-blend": "lists.blend:ListBlend",
 }
 
 
@@ -40,3 +45,10 @@ def kind_of(name: str, where: str = "model") -> type["Parameters"]:
 
 def names_with(capability: type) -> list[str]:
     return [name for name in MODELS if issubclass(kind_of(name), capability)]
+
+
+def former_default(setting: str) -> str | None:
+    """The upgrade step, for a setting that the default model had in version 0.1."""
+    if setting not in kind_of("prior-plsa").settings_type().model_fields:
+        return None
+    return "The default model is now auto. Name the one that it was: --model prior-plsa, or in Python 'prior-plsa'."

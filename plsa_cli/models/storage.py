@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -36,6 +36,8 @@ class _Header(Schema):
     """Only if they are not the users."""
     item_ids: list[str] = Field(min_length=1)
     titles: dict[str, str]
+    holds: list[Literal["values", "times"]]
+    """What the file holds of the training ratings, beside who rated what."""
 
 
 def _arrays_of(parameters: Parameters, prefix: str = "") -> dict[str, Array]:
@@ -96,6 +98,7 @@ def save(model: Model, path: Path) -> None:
         rater_ids=None if index.rater_ids is index.user_ids else list(index.rater_ids),
         item_ids=list(index.item_ids),
         titles=dict(index.titles),
+        holds=[what for what in ("values", "times") if getattr(index, f"rated_{what}") is not None],
     )
     # The ids can outgrow the 100 MB that safetensors allows for metadata, so the header is an array.
     arrays = {"header": np.frombuffer(header.model_dump_json().encode(), np.uint8)}
@@ -138,7 +141,9 @@ def _model_of(header: _Header, arrays: dict[str, Array]) -> Model:
     user_ids, item_ids = np.array(header.user_ids, object), np.array(header.item_ids, object)
     rater_ids = user_ids if header.rater_ids is None else np.array(header.rater_ids, object)
     ids = {"user_ids": user_ids, "item_ids": item_ids, "rater_ids": rater_ids}
-    index = Index.from_keys(arrays, "", (), training=header.training, titles=header.titles, **ids)
+    index = Index.from_keys(
+        arrays, "", (header.holds,), training=header.training, titles=header.titles, **ids
+    )
     parameters = replace(_parameters_of(recipe, index, arrays), history=header.history or ())
     if fault := index.fault(index.sizes) or fault_of(parameters):
         raise ValueError(fault)

@@ -56,7 +56,7 @@ class Stored:
             return f"does not add up to the number of {self.sums_to}"
         if not array.size:
             return None
-        low, high = array.min(), array.max()
+        low, high = float(array.min()), float(array.max())
         if self.indexes and not 0 <= low <= high < sizes[self.indexes]:
             return f"points outside the {self.indexes}"
         if not -1e30 < low <= high < 1e30 or (self.positive and low <= 0):

@@ -1,7 +1,7 @@
 """Ratings as a model sees them."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,6 +50,8 @@ class Table:
             titles={item: ratings.titles[item] for item in ratings.item_ids if item in ratings.titles},
             user_counts=user_counts,
             rated_items=items,
+            rated_values=values,
+            rated_times=times if timed and training.end_time is not None else None,
             item_counts=item_counts,
         )
         return cls(users, items, values, times, user_counts, item_counts, index, validation)
@@ -76,7 +78,12 @@ class Table:
     def take(self, rows: Array) -> "Table":
         users, items, values, times = _rows(rows, self.users, self.items, self.values, self.times)
         user_counts, item_counts = counts_of(users, self.n_users), counts_of(items, self.n_items)
-        index = replace(self.index, user_counts=user_counts, rated_items=items, item_counts=item_counts)
+        rated: Any = {
+            "rated_items": items,
+            "rated_values": values,
+            "rated_times": times if len(self.times) else None,
+        }
+        index = replace(self.index, user_counts=user_counts, item_counts=item_counts, **rated)
         return Table(users, items, values, times, user_counts, item_counts, index)
 
     def with_values(self, values: Array) -> "Table":

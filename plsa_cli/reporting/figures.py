@@ -39,7 +39,11 @@ def as_png(axes: Axes) -> bytes:
 @own_style
 def ladder(evaluation: Evaluation) -> bytes:
     """Each model's RMSE with its interval, the worst at the top."""
-    metric, name, sign = ("rmse", "RMSE", 1) if evaluation.having("rmse") else ("ndcg", "nDCG", -1)
+    metric, name, sign = "rmse", "RMSE", 1
+    if (ranking := evaluation.ranking) and len(evaluation.having("rmse")) < len(
+        evaluation.having(ranking.key("ndcg", ranking.lengths[0]))
+    ):
+        metric, name, sign = ranking.key("ndcg", ranking.lengths[0]), f"nDCG@{ranking.lengths[0]}", -1
     results = sorted(evaluation.having(metric), key=lambda result: sign * result.scores[metric].mean)
     axes = new_axes(evaluation.title, f"{name}, with its 95% interval", "", height=1.3 + 0.3 * len(results))
     for row, score in enumerate(result.scores[metric] for result in results):
@@ -97,18 +101,18 @@ def learning_curves(evaluation: Evaluation) -> list[bytes]:
     return images
 
 
-def _line_search(name: str, key: str, steps: list[Step]) -> Axes:
+def _line_search(name: str, key: str, steps: list[Step], metric: str) -> Axes:
     """The paper's Figure 1."""
     symbol = _SYMBOLS.get(key, key)
-    axes = new_axes(f"{name}: line search on {symbol}", symbol, "Validation RMSE")
+    axes = new_axes(f"{name}: line search on {symbol}", symbol, metric)
     values = [
         value if isinstance(value := step.point[key], int | float) else plain(str(value)) for step in steps
     ]
-    axes.plot(values, [step.score for step in steps], "o-", color=INK)
+    axes.plot(values, [abs(step.score) for step in steps], "o-", color=INK)
     return axes
 
 
-def _plane(name: str, steps: list[Step]) -> Axes | None:
+def _plane(name: str, steps: list[Step], metric: str) -> Axes | None:
     """The paper's Figure 2."""
     points = pd.DataFrame([step.point for step in steps])
     varied = [key for key in points if len(set(map(str, points[key]))) > 1]
@@ -119,34 +123,36 @@ def _plane(name: str, steps: list[Step]) -> Axes | None:
     )
     across, up = (_SYMBOLS.get(str(key), str(key)) for key in varied)
     axes = new_axes(f"{name}: the final grid{fixed}", across, up, height=4.4)
-    scores = points.assign(rmse=[step.score for step in steps]).pivot_table("rmse", varied[1], varied[0])
+    scores = points.assign(value=[abs(step.score) for step in steps]).pivot_table(
+        "value", varied[1], varied[0]
+    )
     filled = axes.contourf(
         scores.columns, scores.index, np.ma.masked_invalid(scores.to_numpy()), 12, cmap="Blues"
     )
-    axes.figure.colorbar(filled, label="Validation RMSE", format="%.4f")
+    axes.figure.colorbar(filled, label=metric, format="%.4f")
     best = min(steps, key=lambda step: step.score).point
     axes.plot(points[varied[0]], points[varied[1]], ".", color="0.4", clip_on=False)
     axes.plot(best[str(varied[0])], best[str(varied[1])], "*", color=ACCENT, markersize=14, clip_on=False)
     return axes
 
 
-def _progress(name: str, steps: list[Step]) -> Axes:
-    axes = new_axes(f"{name}: the search", "Trial", "Validation RMSE")
+def _progress(name: str, steps: list[Step], metric: str) -> Axes:
+    axes = new_axes(f"{name}: the search", "Trial", metric)
     scores = [step.score for step in steps]
-    axes.plot(scores, ".", color=INK)
-    axes.plot(np.minimum.accumulate(scores), color=ACCENT, drawstyle="steps-post")
+    axes.plot(np.abs(scores), ".", color=INK)
+    axes.plot(np.abs(np.minimum.accumulate(scores)), color=ACCENT, drawstyle="steps-post")
     return axes
 
 
 @own_style
-def tuning_figures(name: str, search: Search) -> list[bytes | None]:
+def tuning_figures(name: str, search: Search, metric: str) -> list[bytes | None]:
     """The line search, the final grid and Optuna's progress, where the search had them."""
     line, plane, optuna = (
         [step for step in search.steps if step.stage == stage] for stage in ("line", "plane", "optuna")
     )
     drawn = [
-        _line_search(name, next(iter(search.space)), line) if line else None,
-        _plane(name, plane),
-        _progress(name, search.steps) if optuna else None,
+        _line_search(name, next(iter(search.space)), line, metric) if line else None,
+        _plane(name, plane, metric),
+        _progress(name, search.steps, metric) if optuna else None,
     ]
     return [as_png(axes) if axes else None for axes in drawn]

@@ -104,7 +104,9 @@ def write_tuning(tuning: Tuning, folder: ResultsFolder) -> None:
     images = {
         f"{kind}-{file_name(name)}.png": image
         for name, search in tuning.searches.items()
-        for kind, image in zip(TUNING_FIGURES, tuning_figures(name, search), strict=True)
+        for kind, image in zip(
+            TUNING_FIGURES, tuning_figures(name, search, f"Validation {tuning.target.label}"), strict=True
+        )
         if image
     }
     tuning.write_config(folder)

@@ -26,6 +26,7 @@ def of_ratings(ratings: Ratings) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "dataset": ratings.name,
         "caveat": ratings.caveat,
+        "kind": "events" if ratings.events else "ratings",
         "ratings": len(ratings),
         "users": len(ratings.user_ids),
         "items": len(ratings.item_ids),
@@ -38,7 +39,10 @@ def of_ratings(ratings: Ratings) -> dict[str, Any]:
         "ratings_per_item": _spread(ratings.items),
     }
     levels, counts = np.unique(ratings.values, return_counts=True)
-    if len(levels) <= _MOST_LEVELS_SHOWN:
+    if ratings.events:
+        facts = {key: value for key, value in facts.items() if key not in ("scale", "mean", "deviation")}
+        facts["events"] = float(ratings.values.sum())
+    elif len(levels) <= _MOST_LEVELS_SHOWN:
         facts["ratings_by_value"] = {
             f"{level:.15g}": int(count) for level, count in zip(levels, counts, strict=True)
         }
@@ -54,6 +58,7 @@ def of_model(model: Model, top: int) -> dict[str, Any]:
         "model": model.name,
         "dataset": index.training.dataset,
         "caveat": index.training.caveat,
+        "kind": "events" if index.training.events else "ratings",
         "ratings": len(index.rated_items),
         "users": len(index.user_ids),
         "items": len(index.item_ids),
@@ -61,6 +66,12 @@ def of_model(model: Model, top: int) -> dict[str, Any]:
         "seed": index.training.seed,
         "settings": model.settings.model_dump(mode="json"),
     }
+    if index.training.events:
+        del facts["scale"]
+        if model.name == "auto":  # Its settings are those of the rating model, which it lacks here.
+            facts["settings"] = {}
+    if parameters.members:
+        facts["members"] = ", ".join(member.name for member in parameters.members)
     if parameters.history:
         facts["iterations"] = len(parameters.history)
     if isinstance(parameters, HasCommunities):

@@ -1,7 +1,8 @@
 """Results laid out as tables. Timings stand apart, so that one seed gives one table."""
 
+from plsa_cli.evaluation.ranking import NAMES
 from plsa_cli.experiment.results import DataSummary, Evaluation, Result
-from plsa_cli.experiment.tune.tuning import Tuning
+from plsa_cli.experiment.tune.tuning import Tuning, value_of
 from plsa_cli.reporting.formats import ResultTable
 
 _MOST_PAIRS_SHOWN = 6
@@ -66,23 +67,43 @@ def score_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTa
     )
 
 
-def ranking_tables(evaluation: Evaluation) -> list[ResultTable]:
-    if not (ranked := evaluation.having("ndcg")):
+def ranking_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTable]:
+    """A table for each length. Only nDCG and recall show their intervals, and a page has no room for all."""
+    if not (ranking := evaluation.ranking):
         return []
-    k, threshold = (evaluation.config["ranking"][key] for key in ("k", "threshold"))
-    names = {"ndcg": "nDCG", "precision": "Precision", "recall": "Recall", "coverage": "Coverage"}
-    note = f"All items that a user has not rated are ranked. Test ratings from {threshold:g} up are relevant."
-    return [
-        _metric_table(
-            f"Top-{k} lists", ranked, {key: f"{name}@{k}" for key, name in names.items()}, [note], True
-        )
+    relevant = (
+        "Every test event is"
+        if ranking.threshold is None
+        else f"Test ratings from {ranking.threshold:g} up are"
+    )
+    notes = [] if evaluation.having("rmse") else _method(evaluation.data)
+    notes += [
+        f"All items that a user does not have are ranked. {relevant} relevant.",
+        "± spans a 95% interval.",
     ]
+    metrics = ["ndcg", "precision", "recall", "coverage"] if compact else list(NAMES)
+    tables = []
+    for k in ranking.lengths:
+        rows = []
+        for result in evaluation.having(ranking.key("ndcg", k)):
+            scores = {metric: result.scores[ranking.key(metric, k)] for metric in metrics}
+            cells = (
+                with_reach(own.mean, own.interval if metric in ("ndcg", "recall") else None)
+                for metric, own in scores.items()
+            )
+            rows.append([result.name, *cells])
+        title = f"Top-{k} lists" if evaluation.having("rmse") else f"{evaluation.title}, top {k}"
+        tables.append(
+            ResultTable(title, ["Model", *(f"{NAMES[metric]}@{k}" for metric in metrics)], rows, notes)
+        )
+    return tables
 
 
 def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[ResultTable]:
     """With many models, only the best is set against the others, unless `every_pair`."""
     tables = []
-    for metric, name in ("rmse", "RMSE"), ("ndcg", "nDCG"):
+    for metric in dict.fromkeys(pair.metric for pair in evaluation.comparisons if pair.metric != "mae"):
+        name = metric.replace("rmse", "RMSE").replace("ndcg", "nDCG")
         pairs = [pair for pair in evaluation.comparisons if pair.metric == metric]
         rows = [
             [
@@ -108,7 +129,11 @@ def _p_value(p_value: float) -> str:
 
 
 def summary_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTable]:
-    return [*score_tables(evaluation, compact), *ranking_tables(evaluation), *comparison_tables(evaluation)]
+    return [
+        *score_tables(evaluation, compact),
+        *ranking_tables(evaluation, compact),
+        *comparison_tables(evaluation),
+    ]
 
 
 def support_tables(evaluation: Evaluation) -> list[ResultTable]:
@@ -150,14 +175,15 @@ def tuning_table(tuning: Tuning) -> ResultTable:
             name,
             ", ".join(f"{key}={value}" for key, value in search.best.point.items()) or "nothing to tune",
             str(len({str(step.point) for step in search.steps})),
-            figure(search.steps[0].score),
-            figure(search.best.score),
+            figure(value_of(search.steps[0])),
+            figure(value_of(search.best)),
         ]
         for name, search in tuning.searches.items()
     ]
+    metric = tuning.target.label
     caveat = f" ({tuning.ratings.caveat})" if tuning.ratings.caveat else ""
-    header = ["Model", "Best settings", "Tried", "RMSE before", "RMSE after"]
+    header = ["Model", "Best settings", "Tried", f"{metric} before", f"{metric} after"]
     notes = [
-        "RMSE on the validation ratings. It flatters the best settings: `evaluate` gives the honest figure."
+        f"{metric} on the validation ratings. It flatters the best settings: `evaluate` gives the honest figure."
     ]
     return ResultTable(f"Tuning on {tuning.ratings.name}{caveat}", header, rows, notes, text_columns=2)

@@ -276,7 +276,7 @@ def test_words_and_zero_may_mean_not_rated(run):
 @pytest.mark.parametrize(
     ("content", "flags", "cause"),
     [
-        (csv(CLEAN.drop(columns="rating")), "", r"no rating column.*Add one\.$"),
+        (csv(CLEAN.rename(columns={"rating": "q7"})), "", "If .*q7.* is the rating"),
         (csv(CLEAN.drop(columns="rating")), "--columns user,item,rating", "looks like times"),
         (csv(CLEAN.drop(columns="rating")).replace("time", "rating"), "", "looks like times"),
         (
@@ -315,12 +315,6 @@ def test_one_line_says_what_was_read(run):
         "Read r.csv: 2 ratings from 2.5 to 4, 2 users and 2 items, 2005-09-06 to 2006-01-01, in cp1252; "
         "user = 'Customer', item = 'Film', rating = 'Stars', time = 'Date'.\n"
     )
-
-
-def test_ratings_that_are_all_equal_are_refused(run):
-    Path("r.csv").write_text(csv(CLEAN.assign(rating=1)))
-    for command in "train", "evaluate", "tune":
-        assert "Every rating in r.csv is 1" in run(f"{command} --dataset r.csv", code=2).stderr
 
 
 @pytest.mark.parametrize(("trained", "tested"), [(1, 2), (2, 1), (20, 1)])

@@ -55,7 +55,7 @@ def test_split_files_hold_the_split_that_evaluate_scores(run):
 
 def test_evaluate_scores_what_train_saves(run):
     run(f"split --dataset {SMALL} --out s")
-    run("train --dataset s/repeat-01/train.csv --out m.plsa")
+    run("train --dataset s/repeat-01/train.csv --model prior-plsa --out m.plsa")
     saved = run("evaluate --trained m.plsa --test s/repeat-01/test.csv --json")
     fitted = run(
         "evaluate --dataset s/repeat-01/train.csv --test s/repeat-01/test.csv --model prior-plsa --json"
@@ -204,7 +204,7 @@ def test_a_mistake_in_a_config_is_named(run, config, cause):
     ("command", "cause"),
     [
         ("evaluate absent.yaml", "absent.yaml: no such config file"),
-        ("train --dataset simulated --set gama=2", "Did you mean 'gamma'?"),
+        ("train --dataset simulated --model prior-plsa --set gama=2", "Did you mean 'gamma'?"),
         ("train --dataset simulated --set states", "KEY=VALUE"),
         ("evaluate --dataset simulated --set repeats=2", "split.repeats"),
         ("evaluate --dataset simulated --protocol loo", "leave-one-out"),
@@ -240,7 +240,11 @@ def test_every_model_can_be_tuned(run, model):
     tuned = run(
         f"tune --dataset {tiny} --model {model} --set tune.method=optuna --set tune.trials=3 --out t --json"
     )
-    assert tuned["results"][0]["validation_rmse"] <= tuned["results"][0]["validation_rmse_before"]
+    result = tuned["results"][0]
+    if "validation_rmse" in result:
+        assert result["validation_rmse"] <= result["validation_rmse_before"]
+    else:
+        assert result["validation_ndcg"] >= result["validation_ndcg_before"]
     assert run("train t/tuned.yaml --json")["settings"] == tuned["results"][0]["settings"]
 
 

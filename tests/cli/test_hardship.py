@@ -75,10 +75,13 @@ def test_a_place_that_cannot_be_written_is_found_before_the_work(run, monkeypatc
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        (f"train --dataset {SMALL} --set states=1000000000", "1024"),
+        (f"train --dataset {SMALL} --model plsa --set states=1000000000", "1024"),
         ("evaluate bomb.yaml", "20,000 values"),
         ("describe simulated:users=50000000,items=10000000,ratings=1000000000,communities=256", "GB"),
-        ("train --dataset simulated:users=900000,ratings=900000 --set states=1024 --set restarts=256", "GB"),
+        (
+            "train --dataset simulated:users=900000,ratings=900000 --model plsa --set states=1024 --set restarts=256",
+            "GB",
+        ),
         ("train --dataset simulated:users=200000,ratings=200000 --model factors --set factors=4096", "emory"),
     ],
 )
@@ -96,7 +99,7 @@ def test_a_signal_while_reading_leaves_no_copy(tmp_path, sent, code):
     write_csv(simulated(20_000, 2000, 3_000_000).to_frame(), tmp_path / "ratings.csv")
     (tmp_path / "scratch").mkdir()
     with subprocess.Popen(
-        [*PLSA, "train", "--dataset", "ratings.csv", "--set", "restarts=200"],
+        [*PLSA, "train", "--dataset", "ratings.csv", "--model", "plsa", "--set", "restarts=200"],
         cwd=tmp_path,
         env=os.environ | {"TMPDIR": str(tmp_path / "scratch")},
         stderr=subprocess.PIPE,

@@ -80,7 +80,7 @@ def test_a_newcomers_useless_ratings_are_refused(run, trained, row, cause):
 def test_describe_tells_ratings_from_models(run, trained):
     facts = run("describe ratings.csv --json")
     assert [facts[key] for key in ("ratings", "users", "items", "scale", "density")] == [6, 3, 4, [1, 5], 0.5]
-    run("train --dataset ratings.csv --items items.csv --set states=2 --out no-suffix")
+    run("train --dataset ratings.csv --items items.csv --model prior-plsa --set states=2 --out no-suffix")
     communities = run("describe no-suffix --json")["communities"]
     assert sum(community["users"] for community in communities) == pytest.approx(3, abs=0.11)
     assert "Alpha, The" in run("describe no-suffix").stdout
@@ -108,7 +108,7 @@ def test_no_output_takes_the_place_of_the_ratings(run, trained, command):
         ("user,item,rating\na,x,4\nb,x,9\n", "--scale 1,5", "line 3"),
         ("", "", "empty"),
         ("1,1,4,5\n1,2,3,0\n2,1,2,5\n", "", "decimal comma"),
-        ("1,1,978300760\n1,2,978302109\n2,1,978301968\n", "", "olumn 3"),
+        ("1,1,97830\n1,2,97831\n2,1,97832\n", "", "olumn 3"),
     ],
 )
 def test_bad_ratings_exit_with_2(run, content, flags, cause):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from plsa_cli import cores
 from plsa_cli.data.io import streams, table
 from plsa_cli.data.io.database import connect
+from plsa_cli.data.reading.values import Precedent
 from plsa_cli.data.sources import load_pairs, load_predictions, load_ratings
 from plsa_cli.errors import PlsaError
 
@@ -104,7 +105,7 @@ def test_columns_and_cells(save, text, columns, expected):
         ("1,2,-2e15\n", {}, "within ±1e15"),
         ("1,2,3\n1,3,6\n", {"scale": (1, 5)}, "line 2, column 3: 6 is outside the scale 1 to 5"),
         ("1,2,3\n", {"scale": (5, 1)}, "lowest rating and then"),
-        ("1,2,978300760\n", {}, "column 3 looks like times"),
+        ("1,2,978300760,4\n", {}, "column 3 looks like times"),
         ('1,2,"1,234"\n', {}, "decimal or a thousands comma"),
         ("1,2,3\n,2,3\n", {}, "line 2, column 1: no user"),
         ("1,2,3,1e21\n", {}, "line 1, column 4: the time is outside the years"),
@@ -115,7 +116,7 @@ def test_columns_and_cells(save, text, columns, expected):
         ("", {}, "is empty"),
         ("user,item,rating\n", {}, "no rows"),
         ("user,item,rating\n1,2,NA\n", {}, "no ratings"),
-        ("user,item,time\n1,2,3\n", {}, "no rating column.*Add one"),
+        ("user,item,q7\n1,2,3\n", {}, "no rating column.*rating=none"),
         ("a,b,c\n1,200,3\n", {}, "no user column"),
         ("user,item,rating,Rating\n1,2,3,4\n", {}, "could be column 'rating'.* or column 'Rating'"),
         (CLEAN, {"columns": "user,items,rating"}, "Did you mean 'item'"),
@@ -218,7 +219,8 @@ def test_frames_of_text_and_their_mistakes():
     ],
 )
 def test_a_newcomer_needs_no_user_column(save, text, expected):
-    assert rows(load_ratings(save(text), default_user="new"))[0] == expected
+    precedent = Precedent("the model", 1, 5, 100, None, True, False)
+    assert rows(load_ratings(save(text), precedent=precedent, default_user="new"))[0] == expected
 
 
 @pytest.mark.parametrize(

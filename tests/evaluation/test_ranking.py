@@ -4,18 +4,46 @@ from sklearn.metrics import ndcg_score, precision_score, recall_score
 
 import plsa_cli as plsa
 from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
-from plsa_cli.evaluation.ranking import coverage, list_metrics
-from tests.samples import development_split, simulated
+from plsa_cli.evaluation.ranking import coverage, hits_in, list_metrics, novelty
+from tests.samples import development_split, ratings_of, simulated
 
 
 def test_by_hand():
     lists = np.array([[7, 1, 2], [0, 3, -1]])
-    found = list_metrics(np.array([2, 5]), lists, np.array([2, 2, 2, 2, 5]), np.array([7, 2, 8, 9, 3]), 3)
+    found = list_metrics(
+        hits_in(np.array([2, 5]), lists, np.array([2, 2, 2, 2, 5]), np.array([7, 2, 8, 9, 3])),
+        np.array([4, 1]),
+        3,
+    )
     second = 1 / np.log2(3)
     assert found["ndcg"] == pytest.approx([1.5 / (1.5 + second), second])
     assert found["precision"] == pytest.approx([2 / 3, 1 / 3])
     assert found["recall"] == pytest.approx([0.5, 1])
+    assert found["hit_rate"].tolist() == [1, 1]
+    assert found["mrr"] == pytest.approx([1, 1 / 2])
+    assert found["map"] == pytest.approx([(1 + 2 / 3) / 3, 1 / 2])
     assert coverage(lists, 10) == 0.5
+    assert novelty(lists, 0.5 ** np.arange(8)) == pytest.approx([10 / 3, 3 / 2])
+
+
+def test_several_lengths_score_as_each_does_alone():
+    def scores(top):
+        return plsa.evaluate(dataset=simulated(), models=["rp3beta"], top=top).to_frame().iloc[0]
+
+    both = scores([3, 7])
+    assert (both["ndcg@3"], both["map@7"]) == (scores(3)["ndcg"], scores(7)["map"])
+
+
+def test_tied_scores_rank_at_chance():
+    """Everyone's favourites have the first ids, so a list in the order of the ids would find them."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (user, item, 5 if item < 10 else 1)
+        for user in range(1000)
+        for item in {*range(10), *rng.integers(10, 500, 10)}
+    ]
+    result = plsa.evaluate(dataset=ratings_of(rows), models=["global-mean"], top=10).to_frame().iloc[0]
+    assert result.recall == pytest.approx(10 / 482, abs=0.012)
 
 
 @pytest.mark.parametrize("trained", [False, True])

@@ -12,7 +12,7 @@ from plsa_cli import cores, memory
 from plsa_cli.data.sources import load_pairs
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.models import storage, time_slots
-from plsa_cli.models.contract import Iterative
+from plsa_cli.models.contract import Iterative, PredictsRatings
 from plsa_cli.models.model import Model, Recipe, fault_of
 from plsa_cli.models.registry import MODELS
 from tests.samples import development_split, ratings_of, simulated
@@ -29,6 +29,8 @@ VARIANTS = {name: (name, {}) for name in MODELS} | {
     "multinomial": ("prior-plsa", {"emission": "multinomial", "states": 4}),
 }
 every_model = pytest.mark.parametrize("variant", VARIANTS)
+RATERS = [name for name in VARIANTS if issubclass(Recipe.of(*VARIANTS[name]).kind, PredictsRatings)]
+every_rating_model = pytest.mark.parametrize("variant", RATERS)
 TRAINING, TEST = development_split(simulated())
 
 
@@ -45,6 +47,11 @@ def unclipped(model):
     return model.index.training.on_scale(model.parameters.score(model.locate(TEST)))
 
 
+def answers(model):
+    """All that it says: the first users' lists and, if it has any, its predictions."""
+    return [*model.top_items(np.arange(9), 5), *([model.predict(TEST)] if model.predicts else [])]
+
+
 def error(model, test=TEST):
     return np.sqrt(np.mean((model.predict(test) - test.values) ** 2))
 
@@ -54,7 +61,7 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads(variant, monkeypatc
     monkeypatch.setattr(cores, "available", lambda: 3)
     for jobs in 1, 3:
         with cores.capped(jobs):
-            np.testing.assert_array_equal(fit(variant).predict(TEST), fitted(variant).predict(TEST))
+            np.testing.assert_equal(answers(fit(variant)), answers(fitted(variant)))
 
 
 @every_model
@@ -63,14 +70,11 @@ def test_a_loaded_model_does_all_that_the_saved_one_did(variant, tmp_path):
     storage.save(saved, tmp_path / "model.plsa")
     loaded = storage.load(tmp_path / "model.plsa")
     assert (loaded.settings, loaded.parameters.history) == (saved.settings, saved.parameters.history)
-    np.testing.assert_array_equal(loaded.predict(TEST), saved.predict(TEST))
-    np.testing.assert_array_equal(loaded.top_items(np.arange(9), 5), saved.top_items(np.arange(9), 5))
-    np.testing.assert_array_equal(
-        loaded.for_newcomers(TEST).predict(TEST), saved.for_newcomers(TEST).predict(TEST)
-    )
+    np.testing.assert_equal(answers(loaded), answers(saved))
+    np.testing.assert_equal(answers(loaded.for_newcomers(TEST)), answers(saved.for_newcomers(TEST)))
 
 
-@every_model
+@every_rating_model
 def test_unknown_ids_and_times_get_a_sensible_fallback(variant):
     users = ["new", "1", "new", "1", "1"]
     items = ["1", "new", "new", "1", "1"]
@@ -116,7 +120,7 @@ def test_more_users_than_a_time_key_holds_are_refused(monkeypatch):
         Recipe.of("time-factors").fit(TRAINING)
 
 
-@every_model
+@every_rating_model
 def test_newcomers_do_about_as_well_as_if_they_had_been_trained_on(variant):
     is_new, tested = TRAINING.users % 5 == 0, TEST.take(TEST.users % 5 == 0)
     model = fit(variant, TRAINING.take(~is_new))
@@ -125,7 +129,7 @@ def test_newcomers_do_about_as_well_as_if_they_had_been_trained_on(variant):
     np.testing.assert_array_equal(model.predict(TEST), before)
 
 
-@every_model
+@every_rating_model
 def test_ratings_need_not_stand_user_by_user(variant):
     shuffled = TRAINING.take(np.random.default_rng(0).permutation(len(TRAINING)))
     assert error(fit(variant, shuffled)) == pytest.approx(error(fitted(variant)), abs=0.02)
@@ -134,7 +138,7 @@ def test_ratings_need_not_stand_user_by_user(variant):
     )
 
 
-@every_model
+@every_rating_model
 def test_the_scale_changes_nothing_but_the_scale(variant):
     stretched = fit(variant, replace(TRAINING, values=TRAINING.values * 20 - 50, scale=(-30, 50)))
     gaps = unclipped(stretched) - (20 * unclipped(fitted(variant)) - 50)
@@ -144,12 +148,13 @@ def test_the_scale_changes_nothing_but_the_scale(variant):
     )
 
 
-@every_model
+@every_rating_model
 @pytest.mark.parametrize("scale", [None, (1, 5)])
 def test_all_fours_predict_four(variant, scale):
-    fours = ratings_of(
-        [(user, item, 4, 1000 * item) for user in range(5) for item in range(user, 6)], scale=scale
-    )
+    """A file of fours holds events, but a split can leave a model with nothing else."""
+    rows = [(user, item, 4, 1000 * item) for user in range(5) for item in range(user, 6)]
+    ratings = ratings_of([*rows, (5, 5, 1, 0)], scale=scale)
+    fours = ratings.take(ratings.values == 4)
     assert set(fit(variant, fours).predict(TEST)) == {4}
 
 
@@ -165,10 +170,13 @@ def test_all_fours_predict_four(variant, scale):
     ],
     ids=["one rating", "nothing shared", "one user", "one item", "constant users"],
 )
-def test_degenerate_ratings_give_predictions_near_them(variant, rows):
-    predictions, ratings = unclipped(fit(variant, ratings_of(rows))), [row[2] for row in rows]
-    room = np.ptp(ratings) / 2
-    assert min(ratings) - room <= predictions.min() <= predictions.max() <= max(ratings) + room
+def test_degenerate_ratings_give_whole_lists_and_predictions_near_them(variant, rows):
+    model, ratings = fit(variant, ratings_of(rows)), [row[2] for row in rows]
+    items, scores = model.top_items(np.array([len(model.index.user_ids)]), 100)
+    assert (sorted(items[0]), np.isfinite(scores).all()) == (list(range(len(model.index.item_ids))), True)
+    if model.predicts:
+        predictions, room = unclipped(model), np.ptp(ratings) / 2
+        assert min(ratings) - room <= predictions.min() <= predictions.max() <= max(ratings) + room
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -198,7 +206,8 @@ def test_extreme_settings_fit_and_only_a_huge_step_diverges(name):
                 True,
             ) * 3
         else:
-            assert np.abs(unclipped(model) - 3).max() < 10, (key, value)
+            assert np.isfinite(model.top_items(np.arange(9), 5)[1]).all(), (key, value)
+            assert not model.predicts or np.abs(unclipped(model) - 3).max() < 10, (key, value)
 
 
 @pytest.mark.parametrize(
@@ -216,10 +225,10 @@ def test_each_iteration_is_usable_and_looking_changes_nothing(variant):
 
     watched = [Model(iteration.parameters()) for iteration in iterations()]
     assert all(fault_of(model.parameters) is None for model in watched)
-    assert error(watched[-1], TRAINING) < error(watched[0], TRAINING)
+    assert variant not in RATERS or error(watched[-1], TRAINING) < error(watched[0], TRAINING)
     *_, last = iterations()
     with cores.occupied():
-        np.testing.assert_array_equal(Model(last.parameters()).predict(TEST), watched[-1].predict(TEST))
+        np.testing.assert_equal(answers(Model(last.parameters())), answers(watched[-1]))
 
 
 def test_parameters_are_frozen():

@@ -46,7 +46,8 @@ def test_a_disliked_neighbour_pulls_the_estimate_down():
     model = Recipe.of("knn-baseline", {"damping": 0}).fit(ratings_of([*rows, ("Joe", "Signs", 3.3)]))
     stars = np.array([2, 2, 5, 5, 3.3]) - 3.7
     biases = {"user_biases": [0, 0, -0.2, 0], "item_biases": [0, 0.5, 0]}
-    model = in_stars(model, 3.7, **biases, rated_values=stars, training_values=stars)
+    model = Model(replace(model.parameters, index=replace(model.index, rated_values=stars)))
+    model = in_stars(model, 3.7, **biases, training_values=stars)
     assert model.predict(ratings_of([("Joe", "The Sixth Sense", 1)])) == pytest.approx(3.8)
 
 

@@ -52,7 +52,7 @@ def spoiled(array):
     yield None
     yield array[:-1]
     yield array[None]
-    yield np.zeros(array.shape, np.float16)
+    yield np.zeros(array.shape, np.int8)
     if array.dtype.kind == "f":
         yield array + np.nan
     if array.dtype == np.int32:

@@ -72,11 +72,13 @@ def _members(source: Path) -> Iterator[Member]:
             yield from _tar_members(tar)
 
 
-def extract(source: Path, shown: str, stored_name: Callable[[str], str | None], folder: Path) -> None:
+def extract(
+    source: Path, shown: str, stored_name: Callable[[PurePosixPath], str | None], folder: Path
+) -> None:
     """Copy the members that have a stored name into a folder. An archive's own paths are never used."""
     try:
         for name, open_member in _members(source):
-            stored = stored_name(PurePosixPath(name.replace("\\", "/")).name)
+            stored = stored_name(PurePosixPath(name.replace("\\", "/")))
             if stored and not (folder / stored).exists() and (member := open_member()):
                 with member, (folder / stored).open("wb") as file:
                     shutil.copyfileobj(member, file)

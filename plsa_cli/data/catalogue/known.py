@@ -1,9 +1,11 @@
 """The data sets that have a name, and what is known about each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 
-from plsa_cli.data.catalogue import eachmovie
+from plsa_cli.data.catalogue import eachmovie, gowalla
 from plsa_cli.data.io import netflix
 
 _GROUPLENS = "https://files.grouplens.org/datasets/movielens"
@@ -16,7 +18,8 @@ _NON_COMMERCIAL = f"No commercial use without permission. {_CREDIT}"
 class DataSet:
     name: str
     terms: str
-    scale: tuple[float, float]
+    scale: tuple[float, float] | None
+    """None for events."""
     ratings: tuple[str, ...]
     """The names that its ratings file goes by, in lower case. It is stored under the first."""
     titles: str | None = None
@@ -30,6 +33,10 @@ class DataSet:
     archive_sha256: str | None = None
     size: int | None = None
     """Distinct pairs in a full copy, where no checksum tells."""
+    standard_test: str | None = None
+    """The member that is tested on, unless a protocol is named."""
+    tidy: Callable[[Path], None] | None = None
+    """Brings the files of a fresh copy into one form."""
 
     def is_ratings(self, file: str) -> bool:
         return any(fnmatchcase(file.lower(), pattern) for pattern in self.ratings)
@@ -42,9 +49,15 @@ class DataSet:
     def ratings_file(self) -> str:
         return self.ratings[0].replace("*", "1")
 
-    def stored_name(self, file: str) -> str | None:
+    def stored_name(self, path: PurePosixPath) -> str | None:
         """The name under which a file of a copy is kept, if it is."""
-        file = file.lower()
+        file = path.name.lower()
+        if self.tidy:  # A repository has other sets' files of the same names.
+            if path.parent.parent.name == "Data" and path.parent.name != self.name:
+                return None
+            file = file.replace(".txt", ".csv")
+            if file in self.members:
+                return file
         if self.is_ratings(file):
             return file if self.in_parts else self.ratings_file
         if self.titles and file in (self.titles, self.titles.replace(".csv", ".txt")):
@@ -115,6 +128,17 @@ _SETS = [
         titles="movies.dat",
         packages=("movietweetings-100k",),
         sha256=("c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6",),
+    ),
+    DataSet(
+        name="gowalla",
+        terms="For research. Credit Cho, Myers and Leskovec (2011); the split is that of NGCF and LightGCN.",
+        scale=None,
+        ratings=(gowalla.WHOLE, gowalla.TRAIN, "train.txt"),
+        members=(gowalla.TRAIN, gowalla.TEST),
+        packages=("Data/gowalla",),
+        size=1_027_370,
+        standard_test=gowalla.TEST,
+        tidy=gowalla.tidy,
     ),
     DataSet(
         name="eachmovie",

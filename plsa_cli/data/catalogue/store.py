@@ -90,8 +90,10 @@ def _default_source(data_set: DataSet) -> str:
         folder = Path(shelf).expanduser()
         if package := _package_in(folder, data_set):
             return str(package)
-        # A loose ratings.dat could belong to any of several sets.
-        if not data_set.ratings_file.startswith("ratings.") and _holds_ratings(folder, data_set):
+        # A loose ratings.dat or train.txt could belong to any of several sets.
+        if not (data_set.ratings_file.startswith("ratings.") or data_set.tidy) and _holds_ratings(
+            folder, data_set
+        ):
             return str(folder)
     if data_set.url is None:
         raise _missing(data_set, f"{data_set.name} is not here, and has no address to fetch it from")
@@ -111,6 +113,8 @@ def _install(data_set: DataSet, source: str, folder: Path) -> None:
             copy_bare_file(copy, staged / data_set.ratings_file)
         if not _ratings_in(staged, data_set):
             raise _missing(data_set, f"{source} holds no {' or '.join(data_set.ratings)}")
+        if data_set.tidy:
+            data_set.tidy(staged)
         _verify(data_set, source, staged, copy if packed else None)
         _move_in(staged, folder, data_set)
 

@@ -152,7 +152,7 @@ def _split_header(rows: list[Record], expected: Expected) -> tuple[Record | None
 
     for index, row in enumerate(rows):
         # Two columns of text have no number to tell them from their header by.
-        least = 1 if enough == row.filled == 2 else 2
+        least = 1 if enough == row.filled <= 2 else 2
         has_names = names.count_known(row.cells, expected.names) >= least and not _has_value(row.cells[:3])
         if has_names or _numbers_its_columns(row.cells):
             return row, rows[index + 1 :]

@@ -13,7 +13,21 @@ _ITEMS = (
     "hotel restaurant show video article app course beer wine place venue"
 )
 _CODES = ["iid", "asin", "isbn", "sku"]
-_OTHER_CODES = ["parentasin", "const"]
+_OTHER_CODES = ["parentasin", "const", "stockcode"]
+_COUNTS = [
+    "count",
+    "counts",
+    "quantity",
+    "qty",
+    "plays",
+    "playcount",
+    "listencount",
+    "listens",
+    "views",
+    "clicks",
+    "visits",
+    "purchases",
+]
 _RATINGS = "rating", "ratings", "stars", "score"
 _WHOSE = "", "user", "my", "your", "review", "star", "customer", "book", "movie", "item", "product"
 _PREDICTED = "prediction", "predicted", "pred", "estimate", "estimated", "est"
@@ -38,8 +52,23 @@ _USUAL: dict[str, Tiers] = {
     ],
     "rating": [[*_joined(_WHOSE, _RATINGS), "overall"], ["vote", "value"]],
     "prediction": [[*_joined(_PREDICTED, ["", "s", "rating", "score"]), "yhat", "ypred", "rhat"]],
+    "count": [_COUNTS],
     "time": [
-        ["timestamp", "time", "datetime", "date", "ts", "unixreviewtime", "ratedat", "daterated", "createdat"]
+        [
+            "timestamp",
+            "time",
+            "datetime",
+            "date",
+            "ts",
+            "unixreviewtime",
+            "ratedat",
+            "daterated",
+            "createdat",
+            "orderdate",
+            "purchasedate",
+            "invoicedate",
+            "eventtime",
+        ]
     ],
     "title": [["title"], ["name", *_joined(["item", "movie", "book", "product"], ["title", "name"])]],
 }
@@ -47,6 +76,9 @@ _ID = re.compile(r"(^|[\W_])(?i:id)(:\w+)?$|[a-z](Id|ID)$")
 _ROW_ID = re.compile(r"(row|review|rating|order|transaction|session|event|comment)id")
 _ROW_NUMBER = re.compile(r"|index|unnamed|level0")
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count|all", re.IGNORECASE)
+_NO_RATING = re.compile(
+    r"price|amount|cost|revenue|discount|year|^age$|zip|postcode|latitude|longitude|(order|invoice)(no|num)"
+)
 _RATING_WORD = re.compile(r"rating|stars")
 _ABOUT_RATINGS = re.compile(r"av[ge]|mean|count|^n|num|total|date|time|year|id$|pred|imdb|text|old|prev")
 
@@ -80,6 +112,11 @@ def is_summary(label: str) -> bool:
 def is_row_number(name: str) -> bool:
     """As pandas heads its index."""
     return bool(_ROW_NUMBER.fullmatch(plain(name)))
+
+
+def is_no_rating(name: str) -> bool:
+    """Whether its name rules that out, whatever numbers it holds."""
+    return is_row_number(name) or bool(_NO_RATING.search(plain(name))) or bool(_ID.search(name))
 
 
 def may_be_rating(name: str) -> bool:

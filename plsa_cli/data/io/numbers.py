@@ -56,6 +56,9 @@ def parse_numbers(texts: Sequence[str], decimal_commas: bool, missing: Container
         if is_missing(text) or text.casefold() in missing:
             continue
         if not is_value(text):
-            raise BadCellError(index, "is not a number. Correct it, or pick another column with --columns.")
+            raise BadCellError(
+                index,
+                "is not a number. Correct it, or pick another column with --columns (rating=none reads events).",
+            )
         numbers[index] = to_float(text)
     return numbers

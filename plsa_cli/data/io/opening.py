@@ -54,7 +54,7 @@ _OTHER_FORMS = {
 @contextmanager
 def open_table(source: Any, expected: Expected) -> Iterator[RawTable]:
     """`source` is a path, a pandas, Polars or Arrow frame, a sparse matrix or a NumPy array."""
-    if isinstance(source, pd.DataFrame) or (isinstance(source, np.ndarray) and source.ndim == 2):
+    if isinstance(source, pd.DataFrame | pd.Series) or (isinstance(source, np.ndarray) and source.ndim == 2):
         yield FrameTable.of(pd.DataFrame(source), matrix=expected.matrix)
     elif hasattr(source, "tocoo"):
         yield frames.from_sparse(source, "the sparse matrix", first_id=0)

@@ -1,21 +1,26 @@
 """Which column holds what: by `--columns`, by the usual names, or by position."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from plsa_cli.data.io import names
-from plsa_cli.data.io.numbers import BadCellError, is_number
+from plsa_cli.data.io.numbers import BadCellError, is_missing, is_number, is_value
 from plsa_cli.data.io.table import ID_ROLES, RawTable
 from plsa_cli.data.ratings import DAY
 from plsa_cli.data.reading import times
 from plsa_cli.data.reading.matrix import refuse_matrix
-from plsa_cli.data.reading.options import Columns
+from plsa_cli.data.reading.options import ROLES, Columns
 from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.progress import log
 
 Found = dict[str, int]
 """The column of each role. Beside a column of dates, `clock` is one of times of day."""
+
+_VERDICT = re.compile(
+    r"[★⭐👍👎]|\d[.,\d]* ?(/\d+$|out of|star)|(dis)?liked?$|(thumbs? )?(up|down)$|good$|bad$", re.IGNORECASE
+)
 
 
 def are_guessed(columns: Columns, table: RawTable) -> bool:
@@ -23,28 +28,45 @@ def are_guessed(columns: Columns, table: RawTable) -> bool:
 
 
 def locate(table: RawTable, columns: Columns, needed: Sequence[str], optional: Sequence[str]) -> Found:
-    roles = [role for role in (*needed, *optional) if not (role == "time" and columns.timeless)]
+    """Where the rating is optional and none is found, the rows are events."""
+    roles = [role for role in ROLES if role in needed or (role in optional and role not in columns.absent)]
     found = columns.positions | {role: _column_called(name, table) for role, name in columns.names.items()}
     if are_guessed(columns, table):
-        found = _by_position(table, needed)
+        found = _by_position(table, needed, roles)
     elif table.header and not columns.positions:
-        for role in sorted(set(roles) - set(found), key=["user", "item", "rating", "time"].index):
+        for role in (role for role in roles if role not in found):
             found |= (
                 _time_by_name(table, columns, found)
                 if role == "time"
                 else _by_name(role, table, columns, found)
             )
-    if "rating" in found and not columns.gives("rating"):
+    if "rating" in found and "rating" in roles and not columns.gives("rating"):
         _refuse_halves(table, found["rating"], columns)
-    for role in needed:
+    for role in (*needed, *(role for role in roles if role in found)):
         if found.get(role, table.width) >= table.width:
             raise _no_column(role, table, columns, found)
+    if "rating" in roles and "rating" not in found and table.header and not columns.positions:
+        _refuse_possible_rating(table, columns, found)
     found = {role: found[role] for role in (*roles, "clock") if role in found}
-    for role in (role for role, column in found.items() if column >= table.width):
-        raise _no_column(role, table, columns, found)
     if len(set(found.values())) < len(found):
         raise PlsaError(f"--columns gives one column of {table.name} two roles. Give each its own.")
     return found
+
+
+def _refuse_possible_rating(table: RawTable, columns: Columns, found: Found) -> None:
+    for column, name in enumerate(table.header or []):
+        cells = [cell for cell in table.sample_of(column) if not is_missing(cell)]
+        are_verdicts = all(is_value(cell) or _VERDICT.match(cell) for cell in cells) and not any(
+            map(times.looks_like_time, cells)
+        )
+        has_other_role = column in found.values() or names.is_no_rating(name) or names.named("time", [name])
+        if not has_other_role and ((cells and are_verdicts) or names.may_be_rating(name)):
+            raise PlsaError(
+                f"{table.name} has no rating column by a usual name. If {table.label(column)} is the rating, give "
+                f"{_flag('rating', column, table, columns)}. If it counts events, give "
+                f"{_flag('count', column, table, columns)}. To read events without it, give "
+                f"{columns.flag_with('rating=none')}."
+            )
 
 
 def _flag(role: str, column: int, table: RawTable, columns: Columns) -> str:
@@ -156,15 +178,18 @@ def _time_by_name(table: RawTable, columns: Columns, found: Found) -> Found:
     return _one_of("time", [best, *differing], table, columns)
 
 
-def _by_position(table: RawTable, needed: Sequence[str]) -> Found:
+def _by_position(table: RawTable, needed: Sequence[str], wanted: Sequence[str]) -> Found:
     def holds_times(column: int) -> bool:
         cells = table.sample_of(column)
         return 2 * sum(map(times.looks_like_time, cells)) > len(cells)
 
-    _refuse_other_shapes(table, needed)
-    if "user" not in needed and (table.width == 2 or holds_times(2)):
-        roles = ["item", "rating", "time"]
-    elif "rating" not in needed and holds_times(2):
+    is_rated = "rating" in needed or (
+        "rating" in wanted and table.width > 2 and not (table.width == 3 and holds_times(2))
+    )
+    _refuse_other_shapes(table, [role for role in ROLES if role in needed or (role == "rating" and is_rated)])
+    if "user" not in needed and (table.width == 1 + is_rated or holds_times(1 + is_rated)):
+        roles = ["item", "rating", "time"] if is_rated else ["item", "time"]
+    elif not is_rated and holds_times(2):
         roles = [*ID_ROLES, "time"]
     else:
         roles = [*ID_ROLES, "rating"]

@@ -16,7 +16,7 @@ from plsa_cli.schema import Schema
 
 Scale = tuple[float, float]
 
-_ROLES = ["user", "item", "rating", "time"]
+ROLES = ["user", "item", "rating", "count", "time"]
 _CHOICES = {"dates": ORDERS, "unit": UNITS}
 
 
@@ -27,7 +27,8 @@ class Columns:
     text: str = ""
     positions: dict[str, int] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
-    timeless: bool = False
+    absent: frozenset[str] = frozenset()
+    """The roles that were given as `none`."""
     dates: str | None = None
     """The order of day, month and year."""
     unit: str | None = None
@@ -42,7 +43,7 @@ class Columns:
             role, by_name, name = (piece.strip() for piece in part.partition("="))
             if part == "-":
                 continue
-            if role not in (choices := [*_ROLES, *_CHOICES] if by_name else _ROLES):
+            if role not in (choices := [*ROLES, *_CHOICES] if by_name else ROLES):
                 raise PlsaError(f"--columns: '{role}' is not a role. {suggest(role, choices)}")
             if role in positions or role in names:
                 raise PlsaError(f"--columns names {role} twice. Name it once.")
@@ -53,9 +54,17 @@ class Columns:
             else:
                 positions[role] = position
         dates, unit = names.pop("dates", None), names.pop("unit", None)
-        if timeless := names.get("time", "").lower() == "none":
-            del names["time"]
-        return cls(",".join(parts), positions, names, timeless, dates, unit)
+        absent = frozenset(
+            role for role in ("rating", "count", "time") if names.get(role, "").lower() == "none"
+        )
+        names = {role: name for role, name in names.items() if role not in absent}
+        if "count" in positions | names:
+            absent |= {"rating"} - {*positions, *names}
+        return cls(",".join(parts), positions, names, absent, dates, unit)
+
+    @property
+    def timeless(self) -> bool:
+        return "time" in self.absent
 
     def gives(self, role: str) -> bool:
         return role in self.positions or role in self.names

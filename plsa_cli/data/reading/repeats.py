@@ -20,14 +20,14 @@ def _repeated_keys(users: Array, items: Array) -> Array:
     return keys[1:][keys[1:] == keys[:-1]]
 
 
-def superseded(users: Array, items: Array, times: Array | None, cutoff: float) -> Array:
-    """The rows whose pair is rated again: at a later time, or else further down. No time counts as earliest.
+def superseded(users: Array, items: Array, times: Array | None, cutoff: float) -> tuple[Array, Array]:
+    """The rows whose pair appears again at a later time, or else further down; and the last row of each one's pair.
 
-    A rating from the cut-off on never displaces one from before it.
+    No time counts as earliest. A rating from the cut-off on never displaces one from before it.
     """
     repeated = _repeated_keys(users, items)
     if not len(repeated):
-        return np.empty(0, np.intp)
+        return np.empty(0, np.intp), np.empty(0, np.intp)
     involved = np.empty(len(users), bool)
     for start in range(0, len(users), _CHUNK):
         keys = _keys(users[start : start + _CHUNK], items[start : start + _CHUNK])
@@ -37,4 +37,5 @@ def superseded(users: Array, items: Array, times: Array | None, cutoff: float) -
     when = np.zeros(len(rows)) if times is None else np.nan_to_num(times[rows], nan=-np.inf)
     order = np.lexsort([when, when < cutoff, keys])
     keys = keys[order]
-    return rows[order[:-1][keys[:-1] == keys[1:]]]
+    earlier = np.flatnonzero(keys[:-1] == keys[1:])
+    return rows[order[earlier]], rows[order[np.searchsorted(keys, keys[earlier], "right") - 1]]

@@ -21,6 +21,8 @@ from plsa_cli.data.reading.values import Precedent
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
 
+_KINDS_OF_EVENT = {"event", "eventtype", "action", "actiontype", "behavior", "behaviortype", "behaviour"}
+
 
 def _optional_time(precedent: Precedent | None) -> Sequence[str]:
     """Times that nothing will use need not be readable."""
@@ -38,27 +40,38 @@ def read_ratings(
 ) -> Ratings:
     if reading.layout == "matrix" and not names.is_header_of_rows(table.header or []):
         table = entries_of(table, reading)
-        reading = Reading.of({"scale": reading.scale, "missing": reading.missing})
-    needed, optional = (["item", "rating"], ["user"]) if default_user else ([*ID_ROLES, "rating"], [])
-    positions = locate(table, reading.roles, needed, [*optional, *_optional_time(precedent)])
+        roles = "user,item,count" if "rating" in reading.roles.absent else None
+        reading = Reading.of({"columns": roles, "scale": reading.scale, "missing": reading.missing})
+    positions = _locate_ratings(table, reading, precedent, has_users=default_user is None)
     rows = ParsedRows.read(table, positions, reading, spell)
     if "user" not in positions:
         rows.ids["user"] = np.array([default_user], object)
         rows.arrays["user"] = np.zeros_like(rows.arrays["item"])
-    for number in reading.missing_numbers:
-        rows.arrays["rating"][rows.arrays["rating"] == number] = np.nan
-    rated = _rated(rows)
-    values.check(rows, precedent)
-    if "time" in rows.arrays and not rated.all():
-        rows.arrays["time"][~rated] = np.nan
+    kept = _rated(rows, precedent) if "rating" in positions else _happened(rows)
+    if "time" in rows.arrays and not kept.all():
+        rows.arrays["time"][~kept] = np.nan
     rows.settle_times(precedent.time_unit if precedent else None)
     rows.refuse_stray_times()
-    rows.keep(rated)
-    _drop_repeats(rows, np.inf if cutoff is None else parse_time(cutoff, rows.time_facts.get("time_unit")))
-    ratings = Ratings(**rows.pair_fields(), values=rows.arrays["rating"], scale=reading.scale).compact()
-    who = f"{counted(len(ratings.user_ids), 'user')} and {counted(len(ratings.item_ids), 'item')}"
+    rows.keep(kept)
+    if "rating" in positions and precedent is None and kept.sum() > 1 and np.ptp(rows.arrays["rating"]) == 0:
+        log.warning(
+            f"Every rating in {table.name} is {rows.arrays.pop('rating')[0]:g}, so its rows are read as events."
+        )
+    if events := "rating" not in rows.arrays:
+        rows.arrays.setdefault("count", np.ones(len(rows.arrays["item"])))
+    _merge_repeats(rows, np.inf if cutoff is None else parse_time(cutoff, rows.time_facts.get("time_unit")))
+    amounts, scale = (rows.arrays["count"], None) if events else (rows.arrays["rating"], reading.scale)
+    ratings = Ratings(**rows.pair_fields(), values=amounts, events=events, scale=scale).compact()
     low, high = ratings.bounds
-    rows.note(ratings, f"{counted(len(ratings), 'rating')} from {low:g} to {high:g}, {who}")
+    what = (
+        counted(len(ratings), "event")
+        if events
+        else f"{counted(len(ratings), 'rating')} from {low:g} to {high:g}"
+    )
+    rows.note(
+        ratings,
+        f"{what}, {counted(len(ratings.user_ids), 'user')} and {counted(len(ratings.item_ids), 'item')}",
+    )
     if len(ratings.user_ids) == len(ratings) >= 100 and not precedent:
         log.warning(
             f"{table.name}: every row has another user. Is {table.label(positions['user'])} the user?"
@@ -66,7 +79,22 @@ def read_ratings(
     return ratings
 
 
-def _rated(rows: ParsedRows) -> Array:
+def _locate_ratings(table: RawTable, reading: Reading, precedent: Precedent | None, has_users: bool) -> Found:
+    """A second file holds what the training file held: ratings, or events."""
+    needed, optional = ["user", "item"] if has_users else ["item"], ["user", *_optional_time(precedent)]
+    if precedent and not precedent.events:
+        return locate(table, reading.roles, [*needed, "rating"], optional)
+    positions = locate(table, reading.roles, needed, [*optional, "count", *([] if precedent else ["rating"])])
+    if precedent and names.named("rating", table.header or []):
+        log.warning(f"{precedent.name} has no ratings, so every row of {table.name} counts as an event.")
+    return {
+        role: column for role, column in positions.items() if role != "count" or "rating" not in positions
+    }
+
+
+def _rated(rows: ParsedRows, precedent: Precedent | None) -> Array:
+    for number in rows.reading.missing_numbers:
+        rows.arrays["rating"][rows.arrays["rating"] == number] = np.nan
     rated = ~np.isnan(rows.arrays["rating"])
     if not rated.any():
         column = rows.table.label(rows.positions["rating"])
@@ -74,19 +102,60 @@ def _rated(rows: ParsedRows) -> Array:
     rows.require_ids(rated)
     if not rated.all() and (count := int((rows.filled() & ~rated).sum())):
         rows.refuse_unsplit(~rated)
-        log.warning(f"{rows.table.name}: skipped {counted(count, 'row')} with no rating.")
+        are_most = count > rated.sum() and not precedent
+        hint = " --columns rating=none reads every row as an event." if are_most else ""
+        log.warning(f"{rows.table.name}: skipped {counted(count, 'row')} with no rating.{hint}")
+    values.check(rows, precedent)
     return rated
 
 
-def _drop_repeats(rows: ParsedRows, cutoff: float) -> None:
-    earlier = superseded(rows.arrays["user"], rows.arrays["item"], rows.arrays.get("time"), cutoff)
-    if len(earlier):
+def _happened(rows: ParsedRows) -> Array:
+    """A row with no count is one event. One with a count of 0 or less, as a return has, is none."""
+    happened = rows.filled()
+    if "count" in rows.arrays:
+        counts = rows.arrays["count"]
+        rows.refuse(counts > values.LARGEST_RATING, "count", "{} cannot be a count. Correct it.")
+        counts[np.isnan(counts)] = 1
+        if (nothing := happened & ((counts <= 0) | np.isin(counts, rows.reading.missing_numbers))).any():
+            log.warning(
+                f"{rows.table.name}: skipped {counted(nothing.sum(), 'row')} whose count is 0 or less, or --missing."
+            )
+            happened &= ~nothing
+    # Logs have guests, whose events belong to nobody.
+    if (guests := happened & (rows.arrays["user"] < 0) & (rows.arrays["item"] >= 0)).any():
+        log.warning(f"{rows.table.name}: skipped {counted(guests.sum(), 'row')} with no user.")
+        happened &= ~guests
+    for column, name in enumerate(rows.table.header or []):
+        if names.plain(name) in _KINDS_OF_EVENT and len(set(rows.table.sample_of(column))) > 1:
+            log.warning(
+                f"{rows.table.name}: every kind of '{name}' counts alike. Remove the rows that should not."
+            )
+    if not happened.any():
+        raise PlsaError(f"{rows.table.name} has no ratings and no events. Add some, or use --columns.")
+    rows.require_ids(happened)
+    return happened
+
+
+def _merge_repeats(rows: ParsedRows, cutoff: float) -> None:
+    """A pair keeps its latest rating, or its latest time and the sum of its counts."""
+    times = rows.arrays.get("time")
+    earlier, latest = superseded(rows.arrays["user"], rows.arrays["item"], times, cutoff)
+    if not len(earlier):
+        return
+    if "rating" in rows.arrays:
         latest_of = "the latest rating" if cutoff == np.inf else "the latest rating before the cut-off"
-        dropped = counted(len(earlier), "row")
-        log.warning(f"{rows.table.name}: dropped {dropped} of repeated pairs; {latest_of} wins.")
-        latest = np.ones(len(rows.arrays["item"]), bool)
-        latest[earlier] = False
-        rows.keep(latest)
+        log.warning(
+            f"{rows.table.name}: dropped {counted(len(earlier), 'row')} of repeated pairs; {latest_of} wins."
+        )
+    else:
+        same_side = True if times is None else (times[earlier] >= cutoff) == (times[latest] >= cutoff)
+        np.add.at(rows.arrays["count"], latest, rows.arrays["count"][earlier] * same_side)
+        log.info(
+            f"{rows.table.name}: added {counted(len(earlier), 'repeated event')} to the counts of their pairs."
+        )
+    kept = np.ones(len(rows.arrays["item"]), bool)
+    kept[earlier] = False
+    rows.keep(kept)
 
 
 def _every_pair(rows: ParsedRows, filled: Array, noun: str) -> Pairs:

@@ -26,6 +26,7 @@ class Precedent(NamedTuple):
     size: int
     time_unit: str | None
     has_times: bool
+    events: bool
 
     def plausible(self, declared: bool = False) -> Scale:
         """Few ratings need not have reached the ends of their scale."""
@@ -60,7 +61,7 @@ def _refuse_times_and_ids(rows: ParsedRows) -> None:
     is_called_time = table.header and names.named("time", [table.header[column]])
     if (is_called_time and rows.reading.roles.positions) or 1e7 < low <= high < 4 * low:
         in_order = "give the roles in order, as in --columns user,item,time,rating"
-        remedy = in_order if table.width > 3 else "add a column of ratings"
+        remedy = in_order if table.width > 3 else "give --columns user,item,time to read the rows as events"
         raise PlsaError(
             f"{table.name}, {table.label(column)} looks like times, not ratings. If so, {remedy}. "
             "If they are ratings, declare their --scale."
@@ -71,6 +72,11 @@ def _refuse_times_and_ids(rows: ParsedRows) -> None:
             "as in --columns user,item,rating if it is a rating."
         )
         rows.refuse_outside(-np.inf, _LARGEST_GUESSED_RATING, "rating", problem)
+        if low > 0 and high > 10 and (first <= high / 3).mean() > 0.8 and len(np.unique(first)) > 10:
+            raise PlsaError(
+                f"{table.name} has no header, and {table.label(column)} has the long tail of counts or prices. Give "
+                "--columns user,item,count, or user,item,rating if it is a rating, or user,item to leave it out."
+            )
 
 
 def _refuse_codes(rows: ParsedRows, precedent: Precedent | None) -> None:
@@ -124,7 +130,12 @@ def _are_far(outer: Array, inner: Array, inner_count: int) -> bool:
 
 def refuse_shorter_scale(values: Array, name: str, precedent: Precedent) -> None:
     """Test ratings of 1 to 5 lie within a scale of 1 to 10, but are not on it."""
-    if len(values) >= 50 and values.max() <= (precedent.low + precedent.high) / 2 and precedent.size >= 50:
+    if (
+        not precedent.events
+        and len(values) >= 50
+        and values.max() <= (precedent.low + precedent.high) / 2
+        and precedent.size >= 50
+    ):
         raise PlsaError(
             f"{name} has ratings from {values.min():g} to {values.max():g}, all in the lower half of the scale of "
             f"{precedent.name}. Give them on that scale; or, if they are on it, give "

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from plsa_cli.data.catalogue.known import CATALOGUE
 from plsa_cli.data.reading.options import ReadingOptions
 from plsa_cli.data.sources import Source
 from plsa_cli.data.splits import SplitSettings
@@ -31,8 +32,8 @@ class Overrides(ReadingOptions, total=False):
     """Labels or model names to keep or to add; or, as a mapping, a whole `models` section."""
     predictions: Mapping[str, str | Path] | None
     """Files or folders of predictions to add, by label."""
-    top: int | None
-    """Also score lists of this many items."""
+    top: int | Sequence[int] | str | None
+    """Also score lists of this many items, or of each of these lengths."""
     set: Mapping[str, Any] | None
     """Values by dotted key: `states`, `Proposed.states`, `split.fraction`."""
 
@@ -55,7 +56,9 @@ def config_path(config: str | Path | None, overrides: Overrides) -> Path | None:
     return None if config is None else config_files.find(config)
 
 
-def configure(start: Path | Config | None, overrides: Overrides, default_models: Sequence[str]) -> Config:
+def configure(
+    start: Path | Config | None, overrides: Overrides, default_models: Sequence[str], events: bool = False
+) -> Config:
     for key in overrides.keys() - Overrides.__annotations__.keys():
         raise PlsaError(f"Unknown option '{key}'. {suggest(key, Overrides.__annotations__)}")
     where = str(start) if isinstance(start, Path) else "settings"
@@ -65,8 +68,9 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
     for key, value in changes.items():
         _set(values, key, value)
     values["models"] = models = labelled_models(values["models"], where)
-    if values.get("ranking") is None and any(map(_only_ranks, models.values())):
+    if values.get("ranking") is None and (events or any(map(_only_ranks, models.values()))):
         values["ranking"] = {}
+    _add_standard_test(values)
     if values.get("ranking") is not None and "most-rated" not in [spec["model"] for spec in models.values()]:
         models.setdefault("most-rated", {"model": "most-rated"})
     config = Config.parse(values, where)
@@ -75,8 +79,20 @@ def configure(start: Path | Config | None, overrides: Overrides, default_models:
 
 
 def _only_ranks(spec: dict[str, Any]) -> bool:
-    name = str(spec["model"]).lower()
-    return name in registry.MODELS and not issubclass(registry.kind_of(name), PredictsRatings)
+    name = str(spec["model"])
+    if classes.is_outside(name):
+        return not issubclass(classes.kind_of(name), PredictsRatings)
+    return name.lower() in registry.MODELS and not issubclass(registry.kind_of(name), PredictsRatings)
+
+
+def _add_standard_test(values: dict[str, Any]) -> None:
+    dataset, split = values.get("dataset"), values.get("split")
+    known = CATALOGUE.get(dataset) if isinstance(dataset, str) else None
+    is_split = (isinstance(split, dict) and "protocol" in split) or any(
+        values.get(key) is not None for key in ("test", "probe")
+    )
+    if known and known.standard_test and not is_split:
+        values["probe"] = f"{dataset}/{known.standard_test}"
 
 
 def _values_of(start: Path | Config | None) -> dict[str, Any]:
@@ -151,7 +167,10 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
             choices = dict.fromkeys(name for names in known.values() for name in names)
             if setting in SplitSettings.model_fields:
                 raise PlsaError(f"--set {key}: no model here has that setting. Did you mean 'split.{key}'?")
-            raise PlsaError(f"--set {key}: no model here has the setting '{key}'. {suggest(key, choices)}")
+            hint = registry.former_default(key) if "auto" in known else None
+            raise PlsaError(
+                f"--set {key}: no model here has the setting '{key}'. {hint or suggest(key, choices)}"
+            )
         for label, names in known.items():
             if setting in names:
                 models[label][setting] = value

@@ -6,11 +6,12 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from plsa_cli.data.reading.options import Reading, ReadingOptions
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError, suggest
+from plsa_cli.evaluation.ranking import BY_USER
 from plsa_cli.experiment.external import classes
 from plsa_cli.schema import Schema
 
@@ -43,21 +44,49 @@ class Published(Schema):
 
 class TuneSettings(Schema):
     method: Literal["grid", "optuna"] = "grid"
+    metric: str | None = Field(None, description="None is nDCG if the config has a ranking, and else RMSE.")
     trials: int = Field(40, ge=1, le=10_000, description="For optuna.")
     search: dict[str, dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]]] = {}
 
+    @field_validator("metric")
+    @classmethod
+    def _known(cls, metric: str | None) -> str | None:
+        name, at, k = (metric or "rmse").lower().partition("@")
+        if name not in (choices := ["rmse", "mae", *BY_USER]):
+            raise ValueError(f"there is no metric '{name}' to tune for. {suggest(name, choices)[:-1]}")
+        if at and not (name in BY_USER and k.isdecimal() and 1 <= int(k) <= 1000):
+            raise ValueError("only a list metric takes a length, from 1 to 1000, as in ndcg@10")
+        return metric and metric.lower()
+
+
+Length = Annotated[int, Field(ge=1, le=1000)]
+
 
 class RankingSettings(Schema):
-    k: int = Field(10, ge=1, le=1000)
+    k: Length | Annotated[list[Length], Field(min_length=1, max_length=10)] = 10
     threshold: float | None = None
-    """The lowest relevant rating. None is three quarters up the scale: 4 of 5 stars."""
+    """The lowest relevant rating. None is three quarters up the scale: 4 of 5 stars. Every event is relevant."""
 
-    def on_scale(self, low: float, high: float) -> "RankingSettings":
-        return (
-            self
-            if self.threshold is not None
-            else self.model_copy(update={"threshold": low + 0.75 * (high - low)})
-        )
+    @field_validator("k", mode="before")
+    @classmethod
+    def _listed(cls, k: Any) -> Any:
+        lengths = k.replace(",", " ").split() if isinstance(k, str) else k
+        for length in lengths if isinstance(lengths, list | tuple) else [lengths]:
+            if not (str(length).isdecimal() and 1 <= int(length) <= 1000):
+                raise ValueError("give lengths from 1 to 1000, as in --top 10,20")
+        return lengths[0] if isinstance(lengths, list | tuple) and len(lengths) == 1 else lengths
+
+    @property
+    def lengths(self) -> list[int]:
+        return [self.k] if isinstance(self.k, int) else list(dict.fromkeys(self.k))
+
+    def key(self, metric: str, k: int) -> str:
+        """A metric's name in results."""
+        return metric if len(self.lengths) == 1 else f"{metric}@{k}"
+
+    def on_scale(self, low: float, high: float, events: bool) -> "RankingSettings":
+        threshold = low + 0.75 * (high - low) if self.threshold is None else self.threshold
+        return self.model_copy(update={"threshold": None if events else threshold})
 
 
 class Config(Reading):

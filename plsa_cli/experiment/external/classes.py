@@ -1,4 +1,4 @@
-"""A researcher's own model: a class with `fit` and `predict`, named as `module:Class`."""
+"""A researcher's own model: a class with `fit`, and `predict` or `rank`, named as `module:Class`."""
 
 import importlib
 import inspect
@@ -20,7 +20,7 @@ from pydantic import ConfigDict
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Pairs
 from plsa_cli.errors import PlsaError
-from plsa_cli.models.contract import Parameters
+from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.index import Query
 from plsa_cli.models.model import Recipe
 from plsa_cli.models.settings import Settings
@@ -34,16 +34,24 @@ def is_outside(model: str) -> bool:
     return ":" in model
 
 
+def kind_of(name: str) -> type["Outside"]:
+    theirs = getattr(module_of(name), name.rpartition(":")[2], object)
+    bases = tuple(
+        base for method, base in (("predict", Predicting), ("rank", Ranking)) if hasattr(theirs, method)
+    )
+    if not (bases and hasattr(theirs, "fit")):
+        raise PlsaError(
+            f"{name} should name a class with the methods fit(ratings), and predict(pairs) or rank(users, items)."
+        )
+    return type("Theirs", bases, {"name": name, "theirs": theirs})
+
+
 def recipe_of(model: str, settings: dict[str, Any], where: str | None = None) -> Recipe:
     if not is_outside(model):
         return Recipe.of(model, settings, where)
-    theirs = getattr(module_of(model), model.rpartition(":")[2], object)
-    if not all(callable(getattr(theirs, method, None)) for method in ("fit", "predict")):
-        raise PlsaError(f"{model} should name a class with the methods fit(ratings) and predict(pairs).")
-    kind: Any = type("Outside", (OutsideModel,), {"name": model, "theirs": theirs})
-    parsed = _AnySettings.parse(settings, model)
+    kind, parsed = kind_of(model), _AnySettings.parse(settings, model)
     with _their_code(model):
-        inspect.signature(theirs).bind(**kind.arguments(parsed, 0))
+        inspect.signature(kind.theirs).bind(**kind.arguments(parsed, 0))
     return Recipe(kind, parsed)
 
 
@@ -96,7 +104,7 @@ def _frame(pairs: Pairs) -> pd.DataFrame:
     return pairs.to_frame().astype({"user": str, "item": str})
 
 
-class OutsideModel(Parameters):
+class Outside(Parameters):
     """It gets the frames, the clipping and the top-N lists that our own models get."""
 
     theirs: ClassVar[Any]
@@ -105,6 +113,10 @@ class OutsideModel(Parameters):
     @classmethod
     def arguments(cls, settings: Settings, seed: int) -> dict[str, Any]:
         return ({"seed": seed} if "seed" in inspect.signature(cls.theirs).parameters else {}) | dict(settings)
+
+    @classmethod
+    def takes_events(cls, settings: Settings) -> bool:
+        return hasattr(cls.theirs, "rank")
 
     @classmethod
     def fit(cls, settings: Settings, table: Table, rng: np.random.Generator) -> Self:
@@ -122,6 +134,8 @@ class OutsideModel(Parameters):
                 np.random.set_state(states[1])
         return cls(settings=settings, index=table.index, fitted=fitted)
 
+
+class Predicting(Outside):
     def score(self, query: Query) -> Array:
         pairs, training = self.index.pairs_of(query), self.index.training
         with _their_code(self.name):
@@ -139,3 +153,26 @@ class OutsideModel(Parameters):
                 "also those with an unknown user or item."
             )
         return (predictions - training.mean) / (training.spread or 1)
+
+
+class Ranking(Outside):
+    def ranker(self) -> Ranker:
+        from scipy.stats import rankdata
+
+        user_ids, items = np.append(self.index.user_ids, ""), pd.Index(self.index.item_ids, dtype=str)
+
+        def scores(users: Array) -> Array:
+            with _their_code(self.name):
+                answer = self.fitted.rank(pd.Index(user_ids[users], dtype=str), items)
+                if isinstance(answer, pd.DataFrame) and answer.columns.isin(items).all():
+                    answer = answer.reindex(columns=items)
+                answer = np.asarray(answer, float)
+            if answer.shape != (len(users), len(items)) or np.isnan(answer).any():
+                raise PlsaError(
+                    f"{self.name}.rank must return a number, not NaN, for each of {len(users):,} users (the rows) and "
+                    f"{len(items):,} items (the columns). An unknown user has the id ''."
+                )
+            # Lists are made in float32, which would merge scores such as timestamps. Their ranks stay apart.
+            return np.pad(rankdata(answer, "dense", axis=1), ((0, 0), (0, 1)))
+
+        return Ranker(scores, are_ratings=False)

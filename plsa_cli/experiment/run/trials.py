@@ -3,13 +3,13 @@
 import hashlib
 import json
 import time
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.data.ids import positions
 from plsa_cli.data.ratings import Pairs, Ratings
@@ -18,7 +18,6 @@ from plsa_cli.errors import FitError
 from plsa_cli.experiment.config.schema import Entry
 from plsa_cli.experiment.external import classes
 from plsa_cli.experiment.results import versions
-from plsa_cli.models.contract import PredictsRatings
 from plsa_cli.models.model import Model
 
 
@@ -38,11 +37,22 @@ class Trial:
     entry: Entry
     top: int = 0
     """How many items to rank for each tested user."""
+    shows_validation: bool = True
+    """Whether the model is told which of its rows are validation rows."""
 
     def key(self) -> str:
         """Of everything that decides the outcome. The model's label is not part of that."""
         _, model, settings = self.entry
-        facts = self.ratings.checksum, self.seed, model, settings, self.top, source_digest(), versions()
+        facts = (
+            self.ratings.checksum,
+            self.seed,
+            model,
+            settings,
+            self.top,
+            self.shows_validation,
+            source_digest(),
+            versions(),
+        )
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode() + self.roles.tobytes()).hexdigest()
 
 
@@ -64,17 +74,21 @@ def outcome_of(
     pairs = Pairs(
         **{name: getattr(test, name) for name in Pairs.__dataclass_fields__}
     )  # Without the ratings.
-    predictions = model.predict(pairs) if isinstance(model.parameters, PredictsRatings) else np.zeros(0)
+    predictions = model.predict(pairs) if model.predicts else np.zeros(0)
     seconds, lists = np.array([fit_seconds, time.perf_counter() - started]), np.zeros((0, 0), np.int32)
     if top:
-        items, _ = model.top_items(positions(test.user_ids[np.unique(test.users)], model.index.user_ids), top)
+        items, _ = model.top_items(
+            positions(test.user_ids[np.unique(test.users)], model.index.user_ids), top, by_lot=True
+        )
         lists = np.append(positions(model.index.item_ids, item_ids), np.int32(-1))[items]
     return Outcome(predictions, lists, np.array(model.parameters.history, float), seconds)
 
 
 def run_trial(trial: Trial) -> Outcome | FitError:
+    if not classes.is_outside(trial.entry.model):
+        return _timed(trial)
     # The wait for another trial of a user's class is no part of this one's time.
-    with classes.ONE_AT_A_TIME if classes.is_outside(trial.entry.model) else nullcontext():
+    with classes.ONE_AT_A_TIME, cores.capped(1):  # Another thread would wait for the lock for ever.
         return _timed(trial)
 
 
@@ -82,9 +96,10 @@ def _timed(trial: Trial) -> Outcome | FitError:
     fitted_on = trial.roles <= VALIDATION
     recipe = classes.recipe_of(trial.entry.model, trial.entry.settings)
     training = trial.ratings.take(fitted_on)
+    validation = trial.roles[fitted_on] == VALIDATION if trial.shows_validation else None
     started = time.perf_counter()
     try:
-        model = recipe.fit(training, trial.seed, validation=trial.roles[fitted_on] == VALIDATION)
+        model = recipe.fit(training, trial.seed, validation)
     except FitError as failure:
         return failure
     fit_seconds, test = time.perf_counter() - started, trial.ratings.take(trial.roles == TEST)

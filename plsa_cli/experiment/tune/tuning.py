@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,17 +13,58 @@ from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.sources import load_pairs
 from plsa_cli.data.splits import TEST, TRAIN, VALIDATION
 from plsa_cli.errors import FitError, PlsaError
-from plsa_cli.evaluation.accuracy import rmse
+from plsa_cli.evaluation.accuracy import mae, rmse
+from plsa_cli.evaluation.ranking import BY_USER, NAMES
 from plsa_cli.experiment.config import files as config_files
-from plsa_cli.experiment.config.schema import PREDICTIONS, Config, Entry
+from plsa_cli.experiment.config.schema import PREDICTIONS, Config, Entry, RankingSettings
 from plsa_cli.experiment.external import classes
 from plsa_cli.experiment.folder import ResultsFolder
 from plsa_cli.experiment.results import versions
 from plsa_cli.experiment.run.cache import Runner
-from plsa_cli.experiment.run.trials import Trial
+from plsa_cli.experiment.run.trials import Outcome, Trial
+from plsa_cli.experiment.scoring import Tested, list_scores
 from plsa_cli.experiment.study import Study
-from plsa_cli.experiment.tune.search import Point, Search
+from plsa_cli.experiment.tune.search import Point, Search, Step
 from plsa_cli.models.settings import SearchSpace
+
+
+class Target(NamedTuple):
+    """What the tuner aims at."""
+
+    metric: str
+    ranking: RankingSettings | None
+    """With one length, for a list metric."""
+
+    @classmethod
+    def of(cls, config: Config, ratings: Ratings) -> "Target":
+        metric, _, k = (config.tune.metric or ("ndcg" if config.ranking else "rmse")).partition("@")
+        if metric not in BY_USER:
+            return cls(metric, None)
+        ranking = (config.ranking or RankingSettings()).on_scale(*ratings.bounds, ratings.events)
+        return cls(metric, ranking.model_copy(update={"k": int(k) if k else ranking.lengths[0]}))
+
+    @property
+    def key(self) -> str:
+        return f"{self.metric}@{self.ranking.k}" if self.ranking else self.metric
+
+    @property
+    def label(self) -> str:
+        return f"{NAMES[self.metric]}@{self.ranking.k}" if self.ranking else self.metric.upper()
+
+    def loss(self, outcome: Outcome, test: Tested) -> float:
+        """Lower is better."""
+        if self.ranking:
+            return -float(list_scores(outcome, test, self.ranking)[1][self.metric].mean())
+        if not outcome.predictions.size:
+            raise PlsaError(
+                f"A model here predicts no ratings, so it has no {self.label}. Set tune.metric=ndcg."
+            )
+        return {"rmse": rmse, "mae": mae}[self.metric](outcome.predictions - test.ratings.values)
+
+
+def value_of(step: Step) -> float | None:
+    """The metric behind a step's loss. None if the fit failed."""
+    return None if math.isinf(step.score) else abs(step.score)
 
 
 @dataclass(frozen=True)
@@ -33,26 +74,32 @@ class Tuning:
     searches: dict[str, Search]
     ratings: Ratings
     """The ratings that the tuner saw."""
+    target: Target
 
     def to_dict(self) -> dict[str, Any]:
+        metric = self.target.metric
         results = [
             {
                 "name": entry.name,
                 "model": entry.model,
-                "validation_rmse": search.best.score,
-                "validation_rmse_before": None
-                if math.isinf(search.steps[0].score)
-                else search.steps[0].score,
+                f"validation_{metric}": value_of(search.best),
+                f"validation_{metric}_before": value_of(search.steps[0]),
                 "settings": entry.settings,
                 "tried": [
-                    {"stage": stage, "settings": point, "rmse": None if math.isinf(score) else score}
-                    for stage, point, score in search.steps
+                    {"stage": step.stage, "settings": step.point, metric: value_of(step)}
+                    for step in search.steps
                 ],
             }
             for entry, search in zip(self.config.entries(), self.searches.values(), strict=True)
         ]
         data = {"name": self.ratings.name, "caveat": self.ratings.caveat, "seed": self.config.split.seed}
-        return {"format_version": 1, "results": results, "data": data, "versions": versions()}
+        return {
+            "format_version": 1,
+            "metric": self.target.key,
+            "results": results,
+            "data": data,
+            "versions": versions(),
+        }
 
     def write_config(self, folder: ResultsFolder) -> None:
         """The scored pairs are named by their content, so that no later run changes an earlier config's."""
@@ -77,20 +124,20 @@ def _space(config: Config, entry: Entry) -> SearchSpace:
     }
 
 
-def _search(config: Config, entry: Entry, ratings: Ratings, roles: Array, runner: Runner) -> Search:
-    truth = ratings.values[roles == TEST]
+def _search(
+    config: Config, entry: Entry, ratings: Ratings, roles: Array, target: Target, runner: Runner
+) -> Search:
+    classes.recipe_of(entry.model, entry.settings).check(ratings)
+    test, top = Tested.of(ratings, roles), target.ranking.lengths[0] if target.ranking else 0
     failures: list[FitError] = []
 
     def score(points: Sequence[Point], stage: str) -> list[float]:
-        trials = [
-            Trial(ratings, roles, config.split.seed, entry._replace(settings=entry.settings | point))
-            for point in points
-        ]
+        entries = (entry._replace(settings=entry.settings | point) for point in points)
+        trials = [Trial(ratings, roles, config.split.seed, changed, top) for changed in entries]
         outcomes = runner.run(trials, f"Tuning {entry.name}: {stage}")
         failures.extend(outcome for outcome in outcomes if isinstance(outcome, FitError))
         return [
-            math.inf if isinstance(outcome, FitError) else rmse(outcome.predictions - truth)
-            for outcome in outcomes
+            math.inf if isinstance(outcome, FitError) else target.loss(outcome, test) for outcome in outcomes
         ]
 
     space = _space(config, entry)
@@ -113,8 +160,9 @@ def tune(study: Study, runner: Runner) -> Tuning:
             f"{ratings.name} has too few ratings to hold some out for tuning. Try --protocol leave-one-out."
         )
     roles = np.where(held_out, np.int8(TEST), np.int8(TRAIN))
+    target = Target.of(config, ratings)
     searches = {
-        entry.name: _search(config, entry, ratings, roles, runner)
+        entry.name: _search(config, entry, ratings, roles, target, runner)
         for entry in config.entries()
         if entry.model != PREDICTIONS
     }
@@ -126,10 +174,19 @@ def tune(study: Study, runner: Runner) -> Tuning:
     models = {name: config.models[name] | search.best.point for name, search in searches.items()}
     published = {name: figures for name, figures in config.published.items() if name in models}
     title = config.title and f"{config.title.removesuffix(', tuned')}, tuned"
+    if (
+        target.ranking
+        and (length := target.ranking.lengths[0])
+        not in (shown := config.ranking or RankingSettings()).lengths
+    ):
+        config = config.model_copy(
+            update={"ranking": shown.model_copy(update={"k": [length, *shown.lengths[:9]]})}
+        )
     return Tuning(
         config.model_copy(
             update={"models": models, "published": published, "tuned_on": pairs, "title": title}
         ),
         searches,
         ratings,
+        target,
     )

@@ -13,7 +13,7 @@ from plsa_cli.models.baseline import Biases, BiasSettings
 from plsa_cli.models.contract import Parameters, Ranker, rating_ranker
 from plsa_cli.models.index import Query
 from plsa_cli.models.settings import Amount
-from plsa_cli.models.stored import Part, Stored
+from plsa_cli.models.stored import Part
 from plsa_cli.models.table import Table
 
 
@@ -30,11 +30,11 @@ def less_baseline(ratings: Rows, user_biases: Array, item_biases: Array) -> Rows
 
 class Neighbourhood(Parameters):
     biases: Annotated[Biases, Part()]
-    rated_values: Annotated[Array, Stored("rated_values", "ratings")]
 
     @property
     def own_ratings(self) -> Rows:
-        return Rows(self.index.starts, self.index.rated_items, self.rated_values)
+        assert self.index.rated_values is not None
+        return Rows(self.index.starts, self.index.rated_items, self.index.rated_values)
 
     @property
     def neighbour_ids(self) -> Array:
@@ -45,9 +45,7 @@ class Neighbourhood(Parameters):
         raise NotImplementedError
 
     def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
-        return replace(
-            self, index=table.index, biases=self.biases.for_users(table), rated_values=table.values
-        )
+        return replace(self, index=table.index, biases=self.biases.for_users(table))
 
     def score(self, query: Query) -> Array:
         sums, divisors = self.sums(query, 0)

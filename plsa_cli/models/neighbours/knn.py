@@ -60,7 +60,6 @@ class KnnBaseline(Neighbourhood):
             settings=settings,
             index=table.index,
             biases=biases,
-            rated_values=table.values,
             rater_counts=table.user_counts,
             rater_biases=biases.users,
             training_items=table.items,

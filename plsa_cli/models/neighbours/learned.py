@@ -55,7 +55,6 @@ class LearnedKnn(Neighbourhood):
             settings=settings,
             index=table.index,
             biases=biases,
-            rated_values=table.values,
             item_neighbours=nearest,
             item_weights=weights,
         )

@@ -11,7 +11,7 @@ _RIDGE = np.array([1e-3, 20, 20, 5, 5])
 def variance_features(
     mixture_variances: Array, scales: Array, user_support: Array, item_support: Array
 ) -> Array:
-    """The log variance is a weighted sum of a constant, two logs of variances, and how rare the user and the item are."""
+    """The log variance is a weighted sum of 1, two log variances, and the rarity of the user and of the item."""
     rarity = 1 / (1 + user_support), 1 / (1 + item_support)
     return np.column_stack([np.ones(len(scales)), np.log(mixture_variances), 2 * np.log(scales), *rarity])
 

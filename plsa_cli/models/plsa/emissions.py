@@ -95,6 +95,8 @@ Emission = Gaussian | Multinomial
 
 def levels_of(settings: MixtureSettings, table: Table) -> Array | None:
     """The distinct rating values, if the emission is a table over them."""
+    if table.index.training.events:  # One value, which every state emits for certain.
+        return np.zeros(1, np.float32)
     if settings.emission == "gaussian":
         return None
     if len(levels := np.unique(table.values)) > MOST_LEVELS:

@@ -30,8 +30,8 @@ def _is_free(settings: MixtureSettings, _: Index) -> bool:
     return settings.prediction == "free"
 
 
-def _is_multinomial(settings: MixtureSettings, _: Index) -> bool:
-    return settings.emission == "multinomial"
+def _is_multinomial(settings: MixtureSettings, index: Index) -> bool:
+    return settings.emission == "multinomial" or index.training.events
 
 
 class Problem:
@@ -72,6 +72,10 @@ class MixtureModel(Iterative):
     def likely_sizes(cls, settings: MixtureSettings, index: Index) -> dict[str, int]:
         return {"levels": 10}
 
+    @classmethod
+    def takes_events(cls, settings: MixtureSettings) -> bool:
+        return settings.prediction == "free"
+
     # Fitting.
 
     @classmethod
@@ -108,7 +112,8 @@ class MixtureModel(Iterative):
 
     @classmethod
     def fit(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Self:
-        weights = cls._calibration(settings, table, *rng.spawn(1)) if settings.calibrate else UNCALIBRATED
+        calibrates = settings.calibrate and not table.index.training.events
+        weights = cls._calibration(settings, table, *rng.spawn(1)) if calibrates else UNCALIBRATED
         return replace(cls._uncalibrated(settings, table, rng), variance_weights=weights)
 
     @classmethod
@@ -162,6 +167,14 @@ class MixtureModel(Iterative):
         biases, scales = self.normalisation.biases, self.normalisation.user_scales
         return biases.at(query) + scales[query.users] * self._expect(query, self.means)
 
+    def loss(self, held_out: Table) -> float:
+        """The squared error; or for events, minus the log likelihood."""
+        if self.index.training.events and self.choices is not None:
+            return -np.log(dots(self.state_weights, held_out.users, self.choices, held_out.items)).sum(
+                dtype=float
+            )
+        return np.square(self.score(held_out.query) - held_out.values).sum(dtype=float)
+
     def _variance_features(self, query: Query) -> Array:
         squares = self._expect(query, self.variances + self.means**2)
         spread = np.maximum(squares - self._expect(query, self.means) ** 2, 1e-6)
@@ -177,6 +190,8 @@ class MixtureModel(Iterative):
         if self.choices is None:
             scaled = weights * normalisation.user_scales[:, None, None]
             return bias_ranker(biases.users, biases.items, (scaled, self.means))
+        if self.index.training.events:  # Hofmann's aspect model: P(i|u) = Σ_z P(z|u) P(i|z).
+            return product_ranker([weights], [self.choices], are_ratings=False)
         from scipy.special import ndtr
 
         # The chance that the user picks the item, and then rates it above their own mean.
@@ -235,9 +250,7 @@ class Plsa(MixtureModel):
         for objective in em.iterate(settings.max_iterations, settings.tolerance):
             history.append(objective)
             mixture = em.mixture()
-            error = np.square(cls.of(problem, [mixture]).score(validation.query) - validation.values).sum(
-                dtype=float
-            )
+            error = cls.of(problem, [mixture]).loss(validation)
             lowest, since_lowest = (error, 0) if error <= lowest else (lowest, since_lowest + 1)
             if since_lowest <= 1:  # The paper stops at the first iteration that is worse.
                 stopped = mixture
