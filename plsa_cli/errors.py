@@ -13,6 +13,10 @@ class PlsaError(ValueError):
         super().__init__("\n".join(map(printable, message.split("\n"))))
 
 
+class NoRowsError(PlsaError):
+    """A table is empty, which some readers can accept."""
+
+
 class FitError(PlsaError):
     """These settings cannot be fitted to these ratings. The tuner passes over them."""
 

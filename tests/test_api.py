@@ -17,7 +17,7 @@ def test_predictions_line_up_with_the_frame_that_asked():
     assert ratings.assign(guess=model.predict(ratings).prediction).guess.tolist() == pytest.approx(
         [4.5, 2, 4.5]
     )
-    assert model.recommend(2)[["user", "item"]].to_numpy().tolist() == [["2", "20"]]
+    assert model.recommend(2)[["user", "item"]].to_numpy().tolist() == [[2, 20]]
 
 
 def test_a_tuned_config_goes_straight_into_evaluate_and_train():
@@ -40,7 +40,8 @@ from plsa_cli.models import model
 from plsa_cli.models.index import Training
 standardised, watched = Training.standardised, []
 Training.standardised = lambda self, values: watched.append(weakref.ref(values)) or standardised(self, values)
-model._learned = lambda *_: print(watched[-1]() is None)
+learned = model._learned
+model._learned = lambda *job: print(watched[-1]() is None) or learned(*job)
 plsa.train(dataset="simulated")
 plsa.fit("simulated")
 """

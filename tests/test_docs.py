@@ -38,6 +38,11 @@ def test_the_readme_examples_run(tmp_path, real_data):
     assert (tmp_path / "model.plsa").exists()
 
 
+def test_the_way_from_a_log_to_a_handler_runs(tmp_path):
+    run_page(ROOT / "docs/serving.md", tmp_path)
+    assert (tmp_path / "shop.plsa").exists()
+
+
 @pytest.mark.release
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_the_examples_in_the_docs_run(page, tmp_path, real_data):

@@ -61,7 +61,11 @@ def test_imports_point_down_between_subfolders(part):
 
 
 def test_the_runtime_knows_no_kernel_and_a_family_of_models_no_other():
-    families = list((PACKAGE / "models").glob("*/__init__.py"))
+    families = [
+        path
+        for path in (PACKAGE / "models").glob("*/__init__.py")
+        if path.parent.name not in ("serving", "updates")
+    ]
     for folder in PACKAGE / "kernels/runtime", *(path.parent for path in families):
         for path in folder.rglob("*.py"):
             inside = {name[2] for name in imports_of(path) if name[1:2] == [folder.parent.name]} - {

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from plsa_cli import __version__
-from plsa_cli.cli import describe, download, evaluate, predict, recommend, split, train, tune
+from plsa_cli.cli import describe, download, evaluate, predict, recommend, similar, split, train, tune, update
 from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
 
@@ -80,7 +80,7 @@ def plsa() -> None:
     log.setLevel(logging.INFO)
 
 
-for module in download, split, tune, train, evaluate, predict, recommend, describe:
+for module in download, split, tune, train, evaluate, predict, recommend, similar, update, describe:
     plsa.add_command(module.command)
 
 

@@ -58,6 +58,21 @@ reading = _together(
     encoding,
 )
 items = click.option("--items", type=click.Path(), help="A file of item ids and titles.")
+rows_out = click.option("--out", type=OUT, help="Write the CSV to this file.")
+listing = _together(
+    click.option(
+        "--top", default=10, show_default=True, type=click.IntRange(1), metavar="N", help="Items per list."
+    ),
+    click.option(
+        "--min-ratings",
+        default=1,
+        type=click.IntRange(1),
+        metavar="N",
+        help="Leave out items with fewer ratings.",
+    ),
+    click.option("--exclude", type=click.Path(), help="A file of items never to list."),
+    click.option("--candidates", type=click.Path(), help="A file of the only items to list."),
+)
 model = click.option(
     "--model",
     "models",

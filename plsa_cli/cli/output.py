@@ -14,7 +14,8 @@ from plsa_cli.progress import printable
 if TYPE_CHECKING:
     import pandas as pd
 
-_OTHER_COLUMNS = {"score", "title", "deviation", "neighbours"}
+_OTHER_COLUMNS = {"score", "title", "deviation", "neighbours", "because"}
+_IDS, _PROSE = {"user", "item", "similar"}, {"title", "neighbours", "because"}
 
 
 def print_json(values: dict[str, Any]) -> None:
@@ -43,12 +44,15 @@ def print_rows(
         check_not_input(out, inputs)
         _check_csv_target(out, list(frame.columns[:3]))
     if as_json:
-        click.echo(json.dumps({key: frame.to_dict("records")}))
+        with_text_ids = frame.astype(dict.fromkeys(_IDS & set(frame), str))
+        click.echo(json.dumps({key: with_text_ids.to_dict("records")}))
+    texts = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
+    frame = frame.astype(dict.fromkeys(texts, "category"))  # Each distinct text is then handled once.
     if "score" in frame:
         frame = frame.astype({"score": "float32"})  # The digits that mean something.
-    for prose in {"title", "neighbours"} & set(frame):
+    for prose in _PROSE & set(frame):
         frame = frame.assign(**{prose: frame[prose].map(lambda text: spreadsheet_text(printable(text)))})
     if not out and sys.stdout.isatty():  # Elsewhere ids stay exact, for programs to match.
-        frame = frame.assign(**{ids: frame[ids].map(printable) for ids in ("user", "item")})
+        frame = frame.assign(**{ids: frame[ids].map(printable) for ids in _IDS & set(texts)})
     if out or not as_json:
         write_csv(frame, out or sys.stdout.buffer)

@@ -14,7 +14,7 @@ from plsa_cli.cli import options, output
 @click.option("--uncertainty", is_flag=True, help="Add each prediction's standard deviation.")
 @options.columns
 @options.encoding
-@click.option("--out", type=options.OUT, help="Write the CSV to this file.")
+@options.rows_out
 @options.jobs
 @options.as_json
 def command(model: str, pairs: str, out: Path | None, jobs: int | None, as_json: bool, **asked: Any) -> None:

@@ -11,44 +11,40 @@ from plsa_cli.cli import options, output
 @click.argument("model", type=click.Path())
 @click.option("--user", "users", multiple=True, metavar="ID", help="Whom to serve.  [default: every user]")
 @click.option(
-    "--ratings", type=click.Path(), help="The item,rating rows of a user whom the model has not seen."
+    "--ratings", type=click.Path(), help="A newcomer's item,rating rows, or more rows of known users."
 )
-@click.option(
-    "--top", default=10, show_default=True, type=click.IntRange(1), metavar="N", help="Items for each user."
-)
-@click.option(
-    "--min-ratings",
-    default=1,
-    type=click.IntRange(1),
-    metavar="N",
-    help="Leave out items with fewer ratings.",
-)
+@options.listing
+@click.option("--keep-rated", is_flag=True, help="List items that the user has rated too.")
+@click.option("--explain", is_flag=True, help="Name the items of the history that count most for each entry.")
 @options.reading
 @options.items
-@click.option("--out", type=options.OUT, help="Write the CSV to this file.")
+@options.rows_out
 @options.jobs
 @options.as_json
 def command(
     model: str,
     users: tuple[str, ...],
     ratings: str | None,
-    top: int,
-    min_ratings: int,
     items: str | None,
     out: Path | None,
     jobs: int | None,
     as_json: bool,
-    **reading: Any,
+    encoding: str | None,
+    **asked: Any,
 ) -> None:
     """List the best items that a user has not rated.
 
+    --exclude and --candidates hold a column of items for all users, or user,item rows.
+
     \b
     Example:
-      plsa recommend model.plsa --user 42 --top 5
-      plsa recommend model.plsa --ratings newcomer.csv
+      plsa recommend model.plsa --user 42 --top 5 --explain
+      plsa recommend model.plsa --ratings newcomer.csv --candidates in-stock.csv
     """
-    recommender = api.load(model, items=items, encoding=reading["encoding"], jobs=jobs)
+    reading = {key: asked.pop(key) for key in ("columns", "scale", "missing", "layout")}
+    recommender = api.load(model, items=items, encoding=encoding, jobs=jobs)
     if ratings:
-        recommender = recommender.for_newcomers(ratings, **reading)
-    lists = recommender.recommend(users or None, top=top, min_ratings=min_ratings)
-    output.print_rows(lists, "recommendations", as_json, out, [model, ratings, items])
+        recommender = recommender.for_newcomers(ratings, encoding=encoding, **reading)
+    lists = recommender.recommend(users or None, encoding=encoding, **asked)
+    inputs = [model, ratings, items, asked["exclude"], asked["candidates"]]
+    output.print_rows(lists, "recommendations", as_json, out, inputs)

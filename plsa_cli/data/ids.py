@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from plsa_cli.arrays import Array
 
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+|[0-9]\.[0-9]+[eE]\+[0-9]{2}")
 
 
@@ -45,9 +47,33 @@ def positions(ids: Array, known: Array) -> Array:
     absent = np.flatnonzero(found < 0)
     found[absent] = len(known)
     if len(absent) and (_may_be_respelt(ids[absent]) or _may_be_respelt(known)):
-        places = {_plain_spelling(text): place for place, text in enumerate(known)}
-        found[absent] = [places.get(_plain_spelling(text), len(known)) for text in ids[absent]]
+        found[absent] = list(map(Finder(known).place_of, ids[absent]))
     return found.astype(np.int32)
+
+
+class Finder:
+    """`positions` for one id at a time."""
+
+    def __init__(self, known: Array) -> None:
+        self._absent = len(known)
+        self._places = self._plain = {text: place for place, text in enumerate(known)}
+        if _may_be_respelt(known):
+            self._plain = {_plain_spelling(text): place for place, text in enumerate(known)}
+
+    def place_of(self, text: str) -> int:
+        place = self._places.get(text)
+        return self._plain.get(_plain_spelling(text), self._absent) if place is None else place
+
+
+def as_they_came(ids: Array, are_text: bool) -> Array:
+    """Integers if every id is a plain whole number and the source did not say that they are text."""
+    if are_text or not all(map(_WHOLE.fullmatch, ids)):
+        return ids
+    numbers = list(map(int, ids))
+    for kind in np.int64, np.uint64:
+        with suppress(OverflowError):
+            return np.array(numbers, kind)
+    return ids
 
 
 def extended(known: Array, ids: Array) -> Array:

@@ -44,6 +44,8 @@ class Pairs:
     times: Array | None = None
     time_unit: str | None = None
     """What the source's plain numbers counted, where their size does not tell."""
+    text_ids: frozenset[str] = frozenset()
+    """`user` or `item`, if the source has types and held those ids as text."""
     why_no_times: str = "Add a time column, or name it with --columns time=NAME."
 
     def __len__(self) -> int:

@@ -1,6 +1,7 @@
 """Loading ratings, pairs, titles and predictions from whatever a user names."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -16,11 +17,11 @@ from plsa_cli.data.io.opening import open_table
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading import values
 from plsa_cli.data.reading.options import Reading, ReadingOptions, Scale
-from plsa_cli.data.reading.tables import read_pairs, read_predictions, read_ratings
+from plsa_cli.data.reading.tables import read_item_sets, read_pairs, read_predictions, read_ratings
 from plsa_cli.data.reading.titles import read_titles
 from plsa_cli.data.reading.values import Precedent
 from plsa_cli.data.simulation import Simulation, simulate
-from plsa_cli.errors import PlsaError, suggest
+from plsa_cli.errors import NoRowsError, PlsaError, suggest
 from plsa_cli.files import exists
 from plsa_cli.progress import log
 
@@ -85,6 +86,14 @@ def load_pairs(
     reading = Reading.of(options)
     with open_table(_located(source), reading.expected(2)) as table:
         return read_pairs(table, reading, precedent)
+
+
+def load_item_sets(source: Source, encoding: str | None = None) -> Pairs | None:
+    """Read items, and perhaps users. None if there are no rows."""
+    reading = Reading.of({"encoding": encoding})
+    with suppress(NoRowsError), open_table(_located(source), reading.expected(1)) as table:
+        return read_item_sets(table, reading) if table.sample else None
+    return None
 
 
 def load_predictions(source: Source, encoding: str | None = None) -> tuple[Pairs, Array, bool]:

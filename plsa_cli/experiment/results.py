@@ -1,5 +1,6 @@
 """What an evaluation found."""
 
+import html
 import platform
 from dataclasses import asdict, dataclass, field
 from functools import cache
@@ -114,6 +115,19 @@ class Evaluation:
     @property
     def ranking(self) -> RankingSettings | None:
         return RankingSettings(**self.config["ranking"]) if "ranking" in self.config else None
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        rows = {
+            result.name: {
+                metric: f"{score.mean:.4f}"
+                + (f" ± {score.interval[1] - score.mean:.4f}" if score.interval else "")
+                for metric, score in result.scores.items()
+            }
+            for result in self.results
+        }
+        table = pd.DataFrame.from_dict(rows, orient="index").to_html(na_rep="")
+        return f"<p><b>{html.escape(self.title)}</b>, with 95% intervals</p>\n{table}"
 
     def having(self, metric: str) -> list[Result]:
         return [result for result in self.results if metric in result.scores]

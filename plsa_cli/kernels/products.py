@@ -51,6 +51,27 @@ def times_dense_on_all_cores(queries: Rows, matrix: Array) -> Array:
 
 
 @kernel
+def _times_vector(vector: Array, matrix: Array, products: Array) -> None:
+    """Four rows at a time, each read from end to end."""
+    whole = len(vector) // 4 * 4
+    for row in range(0, whole, 4):
+        a, b, c, d = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
+        w, x, y, z = vector[row], vector[row + 1], vector[row + 2], vector[row + 3]
+        for at in range(len(products)):
+            products[at] += (w * a[at] + x * b[at]) + (y * c[at] + z * d[at])
+    for row in range(whole, len(vector)):
+        for at in range(len(products)):
+            products[at] += vector[row] * matrix[row, at]
+
+
+def times_vector(vector: Array, matrix: Array) -> Array:
+    """Unlike BLAS, it gives the same bits whatever other threads do."""
+    products = np.zeros(matrix.shape[1], np.float32)
+    _times_vector(vector, matrix, products)
+    return products
+
+
+@kernel
 def _times_sparse(queries: Rows, matrix: Rows, products: Array) -> None:
     for query in range(len(products)):
         sums = products[query]
@@ -81,6 +102,11 @@ def norms_of(scores: Array) -> Array:
     norms = np.empty(len(scores), np.float32)
     _norms(scores, norms)
     return norms
+
+
+def directions_of(vectors: Array) -> Array:
+    vectors = np.ascontiguousarray(vectors, np.float32)
+    return vectors / np.maximum(norms_of(vectors), 1e-20)[:, None]
 
 
 @kernel

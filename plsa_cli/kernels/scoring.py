@@ -73,6 +73,8 @@ def _best_of_rows(scores: Array, seeds: Array, best_scores: Array, best_labels: 
     width = scores.shape[1]
     for row in range(len(scores)):
         heap, labels = best_scores[row], best_labels[row]
+        for place in range(len(heap)):
+            heap[place], labels[place] = -np.inf, -1
         for at in range(0, width, simd.LANES):
             if at + simd.LANES <= width:
                 largest = simd.largest(simd.load(scores, (row, at)))
@@ -83,6 +85,10 @@ def _best_of_rows(scores: Array, seeds: Array, best_scores: Array, best_labels: 
                     lot = int(np.int64(mixed_bits(seeds[row] + column) >> np.uint64(33))) if len(seeds) else 0
                     if scores[row, column] > heap[0] or lot << 32 | column < labels[0]:
                         replace_lowest(heap, labels, scores[row, column], lot << 32 | column)
+        for end in range(len(heap) - 1, 0, -1):  # Heapsort: the lowest goes last.
+            score, label = heap[end], labels[end]
+            heap[end], labels[end] = heap[0], labels[0]
+            replace_lowest(heap[:end], labels[:end], score, label)
 
 
 def best_of_rows(scores: Array, top: int, seeds: Array | None = None) -> tuple[Array, Array]:
@@ -90,8 +96,7 @@ def best_of_rows(scores: Array, top: int, seeds: Array | None = None) -> tuple[A
 
     Ties go by column, or by lot if each row has a seed.
     """
-    best_scores, labels = np.full((len(scores), top), -np.inf, np.float32), np.full((len(scores), top), -1)
+    best_scores, labels = np.empty((len(scores), top), np.float32), np.empty((len(scores), top), np.int64)
     seeds = np.zeros(0, np.int64) if seeds is None else seeds
     _best_of_rows(np.ascontiguousarray(scores, np.float32), seeds, best_scores, labels)
-    order = np.lexsort((labels, -best_scores))
-    return np.take_along_axis(labels, order, 1).astype(np.int32), np.take_along_axis(best_scores, order, 1)
+    return labels.astype(np.int32), best_scores

@@ -8,11 +8,12 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.model import BayesFactors, BayesSettings
-from plsa_cli.models.contract import Parameters, Ranker, folded_in, ranker_of
+from plsa_cli.models.contract import Parameters, Ranker, folded_in, updated
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.lists.blend import ListBlend, ListBlendSettings
 from plsa_cli.models.model import Recipe
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 
 
 class AutoSettings(BayesSettings):
@@ -57,6 +58,9 @@ class Auto(Parameters):
             self, index=table.index, members=[folded_in(member, table, rng) for member in self.members]
         )
 
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        return replace(self, members=[updated(member, change, rng) for member in self.members])
+
     @property
     def _predictor(self) -> Any:
         return self.members[1]
@@ -68,4 +72,17 @@ class Auto(Parameters):
         return self._predictor.variance(query)
 
     def ranker(self) -> Ranker:
-        return ranker_of(self.members[0])
+        return self._lister.ranker()
+
+    @property
+    def _lister(self) -> Any:
+        return self.members[0]
+
+    def vectors(self) -> tuple[Array, Array]:
+        return self._lister.vectors()
+
+    def similarities(self, items: Array) -> Array:
+        return self._lister.similarities(items)
+
+    def contributions(self, user: int, items: Array) -> Array:
+        return self._lister.contributions(user, items)

@@ -10,12 +10,13 @@ from pydantic import Field, field_validator
 
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
-from plsa_cli.models.contract import Parameters, PredictsRatings, Ranker, folded_in, ranker_of
+from plsa_cli.models.contract import Parameters, PredictsRatings, Ranker, folded_in, ranker_of, updated
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.model import Recipe
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 from plsa_cli.progress import log
 
 _NEIGHBOURS = "knn-baseline", {"model": "knn-baseline", "over": "users"}, "learned-knn"
@@ -131,6 +132,9 @@ class Blend(Parameters):
         return replace(
             self, index=table.index, members=[folded_in(member, table, rng) for member in self.members]
         )
+
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        return replace(self, members=[updated(member, change, rng) for member in self.members])
 
     def _bins(self, users: Any, items: Any) -> Array:
         return _bins(

@@ -10,10 +10,12 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, get_type_hints, ru
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.kernels.products import times_vector
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Arrays
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 from plsa_cli.progress import track
 
 
@@ -86,6 +88,10 @@ class Ranker(NamedTuple):
     """Whether the scores are predicted ratings."""
     batch: int = 1 << 22
     """How many scores to ask for at once."""
+    of_one: Callable[[int], Array] | None = None
+    """One user's scores, if they take only microseconds."""
+    sides: tuple[Array, Array] | None = None
+    """User and item vectors, biases included, whose inner products give the ranking."""
 
 
 @runtime_checkable
@@ -106,6 +112,36 @@ class FoldsInUsers(Protocol):
 
     def fold_in(self, table: Table, rng: np.random.Generator) -> Any:
         """The same parameters, with the table's users and index in place of their own."""
+
+
+@runtime_checkable
+class Updates(Protocol):
+    """A model without this has a closed form or next to no cost, and is simply computed again."""
+
+    def update(self, change: Change, rng: np.random.Generator) -> Any:
+        """Its arrays have already grown to the new index."""
+
+
+@runtime_checkable
+class HasVectors(Protocol):
+    def vectors(self) -> tuple[Array, Array]:
+        """Of the users' tastes and of the items, without biases."""
+
+
+@runtime_checkable
+class RelatesItems(Protocol):
+    """A model with vectors relates items by their cosines, and needs this only to do otherwise."""
+
+    def similarities(self, items: Array) -> Array:
+        """A row over all items for each of these. 0 or less means unrelated."""
+
+
+@runtime_checkable
+class ExplainsLists(Protocol):
+    """A model with vectors is explained through those, and needs this only to do better."""
+
+    def contributions(self, user: int, items: Array) -> Array:
+        """For each of these items, what each item of the user's history adds to its score."""
 
 
 @runtime_checkable
@@ -147,6 +183,16 @@ def folded_in(parameters: Any, table: Table, rng: np.random.Generator) -> Any:
     return replace(parameters, index=table.index)
 
 
+def updated(parameters: Parameters, change: Change, rng: np.random.Generator) -> Any:
+    index, earlier = change.table.index, parameters.index
+    if not isinstance(parameters, Updates):
+        return parameters.fit(parameters.settings, change.table, rng)
+    grown = parameters.grown(
+        {"users": index.n_users - earlier.n_users, "items": index.n_items - earlier.n_items}
+    )
+    return replace(grown, index=index).update(change, rng)
+
+
 def product_ranker(user_side: list[Array], item_side: list[Array], are_ratings: bool = True) -> Ranker:
     """For scores that are sums of inner products, each of an array over users with one over items."""
     left, right = (
@@ -154,4 +200,9 @@ def product_ranker(user_side: list[Array], item_side: list[Array], are_ratings: 
         for side in (user_side, item_side)
     )
     right = np.ascontiguousarray(right.T)
-    return Ranker(lambda users: left[users] @ right, are_ratings)
+    return Ranker(
+        lambda users: left[users] @ right,
+        are_ratings,
+        of_one=lambda user: times_vector(left[user], right),
+        sides=(left, right.T),
+    )

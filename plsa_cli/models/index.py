@@ -44,6 +44,10 @@ class Training(Schema):
     time_unit: str | None = None
     events: bool = False
     """Whether the values are counts of events, and no ratings."""
+    text_ids: list[str] = []
+    """`user` or `item`, if the source held those ids as text."""
+    updated: int = Field(0, ge=0)
+    """How many ratings updates have added or changed since the fit."""
 
     @classmethod
     def of(cls, ratings: Ratings, seed: int) -> Self:
@@ -56,8 +60,27 @@ class Training(Schema):
             seed=seed,
             time_unit=ratings.time_unit,
             events=ratings.events,
+            text_ids=sorted(ratings.text_ids),
             **facts,
         )
+
+    def widened(self) -> Self:
+        """Values that were all the same may differ from here on."""
+        return self.model_copy(update={"spread": self.spread or 1.0})
+
+    def after(self, values: Array, times: Array) -> Self:
+        """With these standardised ratings taken in. The standard scale stays."""
+        low, high = (float(f"{end:.6g}") for end in self.on_scale(np.array([values.min(), values.max()])))
+        room = 1e-4 * self.spread  # Standardising rounds.
+        changes = {
+            "low": low if low < self.low - room else self.low,
+            "high": high if high > self.high + room else self.high,
+            "end_time": max(self.end_time, float(times.max()))
+            if len(times) and self.end_time is not None
+            else self.end_time,
+            "updated": self.updated + len(values),
+        }
+        return self.model_copy(update=changes)
 
     def standardised(self, ratings: Array) -> Array:
         scores = np.empty(len(ratings), np.float32)
@@ -129,6 +152,12 @@ class Index(Arrays):
     def starts(self) -> Array:
         """Where each user's ratings start."""
         return offsets(self.user_counts)
+
+    def rows_of(self, user: int) -> slice:
+        return slice(self.starts[user], self.starts[user + 1])
+
+    def history_of(self, user: int) -> Array:
+        return self.rated_items[self.rows_of(user)]
 
     def query(self, users: Array, items: Array, times: Array | None = None) -> Query:
         """A pair with no time is for just after the training data ends."""

@@ -10,19 +10,19 @@ import numpy as np
 
 from plsa_cli import cores, memory
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import positions
+from plsa_cli.data.ids import extended, positions
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading.values import Precedent
 from plsa_cli.errors import FitError, PlsaError
-from plsa_cli.kernels.layout import rows_in
-from plsa_cli.kernels.scoring import best_of_rows
 from plsa_cli.models import contract, registry
 from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.index import Index, Query, Training
+from plsa_cli.models.serving.lists import NO_FILTERS, Filters, Lister
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.table import Table
 from plsa_cli.models.time_slots import check_owners
-from plsa_cli.progress import log, track
+from plsa_cli.models.updates.merging import histories_in, merged
+from plsa_cli.progress import log
 
 
 class Recipe(NamedTuple):
@@ -68,12 +68,15 @@ class Recipe(NamedTuple):
     def fit(self, ratings: Ratings, seed: int = 0, validation: Array | None = None) -> "Model":
         table = self.table(ratings, seed, validation)
         del ratings  # On a large set this frees gigabytes, unless the caller keeps it.
+        self.check_room(table)
+        return _learned(
+            self.kind.name, lambda: self.kind.fit(self.settings, table, np.random.default_rng(seed))
+        )
+
+    def check_room(self, table: Table) -> None:
         multiple, remedy = self.kind.room
         memory.require(
             multiple * self._bytes(table.index), f"Fitting {self.kind.name} to {len(table):,} rows", remedy
-        )
-        return _learned(
-            self.kind.name, lambda: self.kind.fit(self.settings, table, np.random.default_rng(seed))
         )
 
     def _bytes(self, index: Index) -> float:
@@ -127,19 +130,33 @@ class Model:
     def predicts(self) -> bool:
         return isinstance(self.parameters, contract.PredictsRatings) and not self.index.training.events
 
+    @property
+    def is_due_for_a_fit(self) -> bool:
+        return self.index.training.updated > len(self.index.rated_items) / 5
+
     def _predictor(self, capability: type, lack: str) -> Any:
         if self.index.training.events:
             raise PlsaError(f"{self.name} was trained on events, so it predicts no ratings. Use recommend.")
         return self.able_to(capability, lack)
 
-    def able_to(self, capability: type, lack: str) -> Any:
+    def able_to(self, capability: Any, lack: str) -> Any:
         """The parameters, or a refusal that names the models that have the capability."""
         if not isinstance(self.parameters, capability):
             raise PlsaError(f"{self.name} {lack}. Use one of: {', '.join(registry.names_with(capability))}.")
         return self.parameters
 
-    def for_newcomers(self, ratings: Ratings) -> "Model":
-        """This model with other users, learned from their ratings of known items. Nothing is retrained."""
+    def _require_ratings(self, why: str) -> None:
+        index = self.index
+        if index.rated_values is None or (self.precedent.has_times and index.rated_times is None):
+            raise PlsaError(
+                f"This model file of version 1 does not hold its ratings, {why} Train it again, once."
+            )
+
+    def for_newcomers(self, ratings: Ratings, with_histories: bool = False) -> "Model":
+        """This model with other users, learned from their ratings of known items. Nothing is retrained.
+
+        `with_histories` adds what the model holds of those that it knows.
+        """
         index = self.index
         if any("users" in array.axes for array in self.parameters.declared((self.settings, index))):
             self.able_to(contract.FoldsInUsers, "takes no newcomers")
@@ -147,7 +164,13 @@ class Model:
         known = replace(ratings, item_ids=index.item_ids, items=items, titles={}).take(
             items < len(index.item_ids)
         )
-        table = Table.of(known, index.training, self.settings.uses_times)
+        text_ids = {"user"} & ratings.text_ids | {"item"} & set(index.training.text_ids)
+        training = index.training.widened().model_copy(update={"text_ids": sorted(text_ids)})
+        table = Table.of(known, training, self.settings.uses_times)
+        places = positions(ratings.user_ids, index.user_ids)
+        if with_histories and (places < len(index.user_ids)).any():
+            self._require_ratings("so neither this nor `plsa update` can add to a known user's history.")
+            table = merged(histories_in(index, table, places), table).table
         theirs = replace(
             table.index, rater_ids=index.rater_ids, titles=index.titles, item_counts=index.item_counts
         )
@@ -155,6 +178,36 @@ class Model:
         return _learned(
             self.name, lambda: contract.folded_in(self.parameters, replace(table, index=theirs), rng)
         )
+
+    def updated(self, ratings: Ratings) -> "Model":
+        """This model with more ratings. New users and items follow the old ones, which keep their places."""
+        index = self.index
+        if index.rater_ids is not index.user_ids:
+            raise PlsaError("This model serves newcomers only. Update the one that it was made from.")
+        self._require_ratings("so it cannot be updated.")
+        user_ids, item_ids = (
+            extended(index.user_ids, ratings.user_ids),
+            extended(index.item_ids, ratings.item_ids),
+        )
+        ratings = replace(
+            ratings,
+            user_ids=user_ids,
+            item_ids=item_ids,
+            users=positions(ratings.user_ids, user_ids)[ratings.users],
+            items=positions(ratings.item_ids, item_ids)[ratings.items],
+            titles={**index.titles, **ratings.titles},
+        )
+        new = Table.of(ratings, index.training.widened(), self.settings.uses_times)
+        change = merged(histories_in(index, new), new)
+        if not len(change.fresh):
+            return self
+        training = new.index.training.after(change.fresh.values, change.fresh.times)
+        change = replace(
+            change, table=replace(change.table, index=replace(change.table.index, training=training))
+        )
+        Recipe(type(self.parameters), self.settings).check_room(change.table)
+        rng = np.random.default_rng(index.training.seed)
+        return _learned(self.name, lambda: contract.updated(self.parameters, change, rng))
 
     def locate(self, pairs: Pairs | Query) -> Query:
         return pairs if isinstance(pairs, Query) else self.index.locate(pairs)
@@ -184,34 +237,15 @@ class Model:
         with cores.occupied():
             return contract.ranker_of(self.parameters)
 
+    @cached_property
+    def lister(self) -> Lister:
+        return Lister(self.index, self.ranker)
+
     def top_items(
-        self, users: Array, top: int, min_ratings: int = 1, by_lot: bool = False
+        self, users: Array, top: int, filters: Filters = NO_FILTERS, by_lot: bool = False
     ) -> tuple[Array, Array]:
         """Each user's best unrated items and their unclipped scores. Item -1 fills a list that runs out.
 
         Equal scores go in the order of the ids, or `by_lot`, so that a metric does not credit that order.
         """
-        index, ranker, top = self.index, self.ranker, min(top, len(self.index.item_ids))
-        memory.require(
-            60.0 * len(users) * top, f"Listing {top:,} items for {len(users):,} users", "Ask for fewer."
-        )
-        too_rare = np.flatnonzero(index.item_counts < max(min_ratings, 1))
-
-        def best(batch: Array) -> tuple[Array, Array]:
-            scores = np.require(ranker.scores(batch), np.float32, ["C", "W"])
-            owners, rows = rows_in(index.starts, batch)
-            scores[owners, index.rated_items[rows]] = scores[:, too_rare] = -np.inf
-            return best_of_rows(
-                scores,
-                top,
-                batch.astype(np.int64) * index.n_items + (index.training.seed << 31) if by_lot else None,
-            )
-
-        size, step = max(ranker.batch // index.n_items, 16), 16 * cores.limit()
-        batches = [users[at : at + size].astype(np.int32) for at in range(0, len(users), size)]
-        lists = [(np.zeros((0, top), np.int32), np.zeros((0, top), np.float32))]
-        for at in track(range(0, len(batches), step), "Ranking"):
-            lists += cores.map_parts(best, batches[at : at + step])
-        items, scores = (np.concatenate(part) for part in zip(*lists, strict=True))
-        scores[items < 0] = 0
-        return items, index.training.on_scale(scores) if ranker.are_ratings else scores.astype(np.float64)
+        return self.lister.of_many(users, top, filters, by_lot)

@@ -1,7 +1,7 @@
 """Frozen sets of arrays, declared so that they can be saved, loaded and checked."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Annotated, Any, Self, dataclass_transform, get_args, get_origin, get_type_hints
 
@@ -101,6 +101,18 @@ class Arrays:
             else:
                 arrays[prefix + declaration.key] = value
         return arrays
+
+    def grown(self, added: Sizes) -> Self:
+        """With that many more rows on some axes. They start as the last, which stands for unknown ids."""
+        changes = {}
+        for name, declaration, value in self._present():
+            if isinstance(declaration, Part):
+                changes[name] = value.grown(
+                    added | {theirs: added[ours] for theirs, ours in declaration.axes.items()}
+                )
+            elif any(widths := [added.get(str(axis), 0) for axis in declaration.axes]):
+                changes[name] = np.pad(value, [(0, width) for width in widths], "edge")
+        return replace(self, **changes)  # type: ignore[type-var]
 
     @classmethod
     def from_keys(cls, arrays: Mapping[str, Array], prefix: str, context: tuple, **others: Any) -> Self:

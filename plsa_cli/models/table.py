@@ -76,12 +76,14 @@ class Table:
         return Rows(offsets(self.user_counts), self.items, self.values[:0])
 
     def take(self, rows: Array) -> "Table":
-        users, items, values, times = _rows(rows, self.users, self.items, self.values, self.times)
+        return self.with_rows(*_rows(rows, self.users, self.items, self.values, self.times))
+
+    def with_rows(self, users: Array, items: Array, values: Array, times: Array) -> "Table":
         user_counts, item_counts = counts_of(users, self.n_users), counts_of(items, self.n_items)
         rated: Any = {
             "rated_items": items,
             "rated_values": values,
-            "rated_times": times if len(self.times) else None,
+            "rated_times": times if self.index.rated_times is not None else None,
         }
         index = replace(self.index, user_counts=user_counts, item_counts=item_counts, **rated)
         return Table(users, items, values, times, user_counts, item_counts, index)

@@ -33,6 +33,10 @@ def slot_keys(owners: Array, times: Array, seconds: float) -> Array:
     return keys
 
 
+def owners_of(keys: Array) -> Array:
+    return keys >> _PERIOD_BITS
+
+
 def slots_of(keys: Array) -> tuple[Array, Array]:
     """The distinct keys, sorted, and each key's place among them."""
     distinct, places = np.unique(keys, return_inverse=True)

@@ -1,5 +1,6 @@
 """A table of text, and how to write it so that users' text stays text."""
 
+import html
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,6 +30,12 @@ def _laid_out(table: ResultTable, escape: Callable[[str], str], form: str) -> st
 def as_text(table: ResultTable) -> str:
     notes = "\n".join(map(printable, table.notes))
     return "\n\n".join([printable(table.title), _laid_out(table, printable, "simple"), notes]).rstrip()
+
+
+def as_html(table: ResultTable) -> str:
+    """For a notebook."""
+    cells = _laid_out(table, printable, "html")  # tabulate escapes them.
+    return f"<p><b>{html.escape(table.title)}</b></p>\n{cells}\n<p>{html.escape(' '.join(table.notes))}</p>"
 
 
 def markdown_text(text: str) -> str:

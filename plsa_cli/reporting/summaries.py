@@ -10,6 +10,7 @@ from plsa_cli.data.reading.times import as_day
 from plsa_cli.models.contract import HasCommunities
 from plsa_cli.models.model import Model
 from plsa_cli.progress import printable
+from plsa_cli.reporting.formats import ResultTable
 
 _MOST_LEVELS_SHOWN = 21
 
@@ -70,6 +71,8 @@ def of_model(model: Model, top: int) -> dict[str, Any]:
         del facts["scale"]
         if model.name == "auto":  # Its settings are those of the rating model, which it lacks here.
             facts["settings"] = {}
+    if index.training.updated:
+        facts |= {"updated": index.training.updated, "fit_due": model.is_due_for_a_fit}
     if parameters.members:
         facts["members"] = ", ".join(member.name for member in parameters.members)
     if parameters.history:
@@ -94,6 +97,17 @@ def _spelt(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.6g}"
     return f"{value:,}" if type(value) is int else printable(str(value))
+
+
+def as_table(facts: dict[str, Any]) -> ResultTable:
+    shown = {
+        key: value
+        for key, value in facts.items()
+        if key not in ("model", "communities") and value not in ("", {})
+    }
+    return ResultTable(
+        facts["model"], ["", ""], [[key, _spelt(value)] for key, value in shown.items()], text_columns=2
+    )
 
 
 def as_text(facts: dict[str, Any]) -> str:

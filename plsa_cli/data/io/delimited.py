@@ -17,7 +17,7 @@ from plsa_cli.data.io.database import Workspace, literal, reason
 from plsa_cli.data.io.dialect import Record, records
 from plsa_cli.data.io.numbers import is_number, is_value
 from plsa_cli.data.io.table import SAMPLE_ROWS, Expected, Scan, SqlTable
-from plsa_cli.errors import PlsaError
+from plsa_cli.errors import NoRowsError, PlsaError
 from plsa_cli.progress import log
 
 _SAMPLE_CHARACTERS = 1 << 17
@@ -195,12 +195,12 @@ def open_delimited(
     sample = records(io.StringIO(start[: start.find("\n", _SAMPLE_CHARACTERS) + 1 or None]), separator, name)
     head = list(islice((row for row in sample if row.filled), SAMPLE_ROWS))
     if not head:
-        raise PlsaError(f"{name} is empty. Give a file with a row for each rating.")
+        raise NoRowsError(f"{name} is empty. Give a file with a row for each rating.")
     header, rows = _split_header(head, expected)
     if expected.matrix and not (header and names.is_header_of_rows(header.cells)):
         header, rows = None, _from_first_row_of_matrix(head)
     if not rows:
-        raise PlsaError(f"{name} has a header and no rows. Give a file with a row for each rating.")
+        raise NoRowsError(f"{name} has a header and no rows. Give a file with a row for each rating.")
     if (top := header or rows[0]) is not head[0]:
         log.info(f"{name}: the table starts on line {top.line}; skipped the text above it.")
     if header and not names.count_known(header.cells, expected.names):

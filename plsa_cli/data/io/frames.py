@@ -71,6 +71,9 @@ class FrameTable(RawTable):
             header=None if nameless else list(map(as_text, frame.columns)),
             width=frame.shape[1],
             sample=[list(map(as_text, row)) for row in rows],
+            text_columns=frozenset(
+                at for at, cells in enumerate(rows.T) if any(isinstance(cell, str) for cell in cells)
+            ),
             frame=frame,
         )
 
@@ -124,7 +127,8 @@ def from_sparse(matrix: Any, name: str, first_id: int) -> FrameTable:
     return FrameTable.of(pd.DataFrame(ids | {"rating": entries.data}), name)
 
 
-def _from_sql(rows: str, name: str, space: Workspace) -> SqlTable:
+def _from_sql(rows: str, name: str, space: Workspace, is_frame: bool = True) -> SqlTable:
+    """Parquet counts as a frame: pandas reads its text as text."""
     described = space.database.sql(f"FROM {rows}")
     kinds = ["json" if str(kind) == "JSON" else kind.id for kind in described.types]
     texts = map(_sql_as_text, map(identifier, described.columns), kinds)
@@ -135,6 +139,9 @@ def _from_sql(rows: str, name: str, space: Workspace) -> SqlTable:
         header=described.columns,
         width=len(kinds),
         sample=[[cell or "" for cell in row] for row in sample],
+        text_columns=frozenset(
+            at for at, kind in enumerate(kinds) if kind in ("varchar", "enum") and is_frame
+        ),
         database=space.database,
         relation=relation,
     )
@@ -150,7 +157,7 @@ def from_parquet(parts: list[Path], name: str, space: Workspace) -> SqlTable:
 def from_json(path: Path, name: str, space: Workspace) -> SqlTable:
     """A record per line, or a list of records. No type is guessed, so dates meet the same rules as in CSV."""
     options = "records = true, maximum_depth = 1, hive_partitioning = false"
-    return _from_sql(f"read_json({literal(path)}, {options})", name, space)
+    return _from_sql(f"read_json({literal(path)}, {options})", name, space, is_frame=False)
 
 
 def from_arrow(frame: Any, space: Workspace) -> SqlTable:

@@ -63,6 +63,8 @@ class RawTable(ABC):
     """The first rows, as text."""
     decimal_commas: bool = False
     encoding: str = "UTF-8"
+    text_columns: frozenset[int] = frozenset()
+    """In a table whose cells have types."""
 
     def sample_of(self, column: int) -> list[str]:
         return [row[column] for row in self.sample if column < len(row) and row[column]]

@@ -264,6 +264,9 @@ class ParsedRows:
         when = self.arrays.get("time")
         return self.time_facts | {
             "name": self.table.name,
+            "text_ids": frozenset(
+                role for role in ID_ROLES if self.positions.get(role) in self.table.text_columns
+            ),
             "user_ids": self.ids["user"],
             "item_ids": self.ids["item"],
             "users": self.arrays["user"],

@@ -172,6 +172,20 @@ def read_pairs(table: RawTable, reading: Reading, precedent: Precedent | None) -
     return _every_pair(rows, rows.filled(), "pair")
 
 
+def read_item_sets(table: RawTable, reading: Reading) -> Pairs:
+    """Items, for all users or each with its own. With no user column, they belong to the id ''."""
+    if table.header is None and table.width > 2:
+        raise PlsaError(
+            f"{table.name} has no header and {table.width} columns. Name its item column, and any user's."
+        )
+    positions = locate(table, reading.roles, ["item"], ["user"])
+    rows = ParsedRows.read(table, positions, reading)
+    if "user" not in positions:
+        rows.ids["user"], rows.arrays["user"] = np.array([""], object), np.zeros_like(rows.arrays["item"])
+        return _every_pair(rows, rows.arrays["item"] >= 0, "item")
+    return _every_pair(rows, rows.filled(), "pair")
+
+
 def _prediction_column(table: RawTable, ids: Found) -> int:
     """A column that is called so, or else the only one of numbers. A file may still hold the true ratings."""
     header = table.header or [""] * table.width

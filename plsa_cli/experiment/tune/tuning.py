@@ -76,6 +76,13 @@ class Tuning:
     """The ratings that the tuner saw."""
     target: Target
 
+    def _repr_html_(self) -> str:
+        return (
+            pd.DataFrame(self.to_dict()["results"])
+            .drop(columns="tried")
+            .to_html(index=False, float_format="{:.4f}".format)
+        )
+
     def to_dict(self) -> dict[str, Any]:
         metric = self.target.metric
         results = [

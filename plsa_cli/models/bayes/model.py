@@ -19,11 +19,13 @@ from plsa_cli.models.bayes.newcomers import NewcomerPrior, sample_newcomers
 from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
 from plsa_cli.models.bayes.sampler import Chain
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
+from plsa_cli.models.bayes.updating import corrected
 from plsa_cli.models.contract import Iteration, Iterative, Ranker
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.settings import Amount, Iterations, Settings
 from plsa_cli.models.stored import Part, Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 
 _MOST_LEVELS = {"auto": 6, "ordinal": 64, "gaussian": 0}
 """On scales finer than whole stars, the Gaussian likelihood predicts better."""
@@ -163,7 +165,13 @@ class BayesFactors(Iterative):
             time=time and design.time_effects(users.effects(design.user_slots), time.items),
         )
 
+    def update(self, change: Change, rng: np.random.Generator) -> "BayesFactors":
+        return corrected(self, change)
+
     # Scoring.
+
+    def vectors(self) -> tuple[Array, Array]:
+        return self.user_factors, self.item_factors
 
     def _moments(self, users: Array, items: Any, scores: Array, time_terms: Any) -> tuple[Array, Array]:
         """The mean and variance of ratings, from their timeless scores. The indices may be of pairs or of a grid."""
@@ -191,17 +199,17 @@ class BayesFactors(Iterative):
         return self._of_pairs(query)[1]
 
     def ranker(self) -> Ranker:
-        products = bias_ranker(
-            self.users.biases, self.items.biases, (self.user_factors, self.item_factors)
-        ).scores
+        products = bias_ranker(self.users.biases, self.items.biases, self.vectors())
         time_terms = self.time.now(self.index) if self.time else lambda users: (0, 0)
 
         def expected_ratings(users: Array) -> Array:
-            scores, terms = products(users), time_terms(users)
+            scores, terms = products.scores(users), time_terms(users)
             return (
                 self._moments(users[:, None], slice(None), scores, terms)[0]
                 if len(self.levels)
                 else scores + terms[0]
             )
 
-        return Ranker(expected_ratings, batch=1 << 18)  # Its many passes then stay in cache.
+        return Ranker(
+            expected_ratings, batch=1 << 18, sides=products.sides
+        )  # Its many passes then stay in cache.

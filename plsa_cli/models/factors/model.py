@@ -1,11 +1,13 @@
 """Four models, each with one term more than the last."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.data.ratings import DAY
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import Biases, bias_ranker
 from plsa_cli.models.contract import Iteration, Iterative, Ranker, product_ranker
@@ -15,6 +17,9 @@ from plsa_cli.models.factors.terms import TimeTerms, add_biases, add_implicit, a
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.stored import Part, Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.time_slots import TEN_WEEKS, slot_keys
+from plsa_cli.models.updates.correction import SlotEffects, bias_terms, correct
+from plsa_cli.models.updates.merging import Change
 
 Readers = dict[str, Callable[[], Any]]
 """For each field beside the factors, what reads it from a descent."""
@@ -60,6 +65,13 @@ class Factors(Iterative):
             pass
         return self._read(descent, readers)
 
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        user_factors, item_factors = correct(self, change, [])
+        return replace(self, user_factors=user_factors, item_factors=item_factors)
+
+    def vectors(self) -> tuple[Array, Array]:
+        return self.user_factors, self.item_factors
+
     def score(self, query: Query) -> Array:
         return dots(self.user_factors, query.users, self.item_factors, query.items)
 
@@ -77,6 +89,14 @@ class BiasedFactors(Factors):
     @classmethod
     def _add_terms(cls, descent: Descent, settings: Any, earlier: Any) -> Readers:
         return {"biases": add_biases(descent, settings, earlier and earlier.biases)}
+
+    def update(self, change: Change, rng: np.random.Generator, effects: Sequence[SlotEffects] = ()) -> Self:
+        users, items = bias_terms(change)
+        user_factors, item_factors = correct(self, change, [users, items, *effects])
+        biases = replace(
+            self.biases, users=self.biases.users + users.steps, items=self.biases.items + items.steps
+        )
+        return replace(self, biases=biases, user_factors=user_factors, item_factors=item_factors)
 
     def score(self, query: Query) -> Array:
         return self.biases.at(query) + super().score(query)
@@ -115,6 +135,22 @@ class TimeFactors(ImplicitFactors):
     def _add_terms(cls, descent: Descent, settings: Any, earlier: Any) -> Readers:
         readers = super()._add_terms(descent, settings, earlier)
         return readers | {"time": add_time(descent, settings, earlier and earlier.time)}
+
+    def update(self, change: Change, rng: np.random.Generator, effects: Sequence[SlotEffects] = ()) -> Self:
+        fresh, time, settings = change.fresh, self.time, self.settings
+        user_counts, item_counts = change.earlier_counts
+        day_keys, bin_keys = (
+            slot_keys(fresh.users, fresh.times, DAY),
+            slot_keys(fresh.items, fresh.times, TEN_WEEKS),
+        )
+        days = SlotEffects((time.day_keys, time.day_biases), day_keys, user_counts, settings.day_shrinkage)
+        bins = SlotEffects((time.bin_keys, time.bin_biases), bin_keys, item_counts, settings.bin_shrinkage)
+        corrected = super().update(change, rng, [days, bins])
+        (day_keys, day_biases), (bin_keys, bin_biases) = days.corrected(), bins.corrected()
+        time = replace(
+            time, day_keys=day_keys, day_biases=day_biases, bin_keys=bin_keys, bin_biases=bin_biases
+        )
+        return replace(corrected, time=time)
 
     def score(self, query: Query) -> Array:
         user_terms, drift = self.time.of_users(query.users, query.times)

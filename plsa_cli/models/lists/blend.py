@@ -1,13 +1,14 @@
 """`list-blend`: a weighted sum of signals, with weights that are learned from held-out picks."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.products import add_scaled
+from plsa_cli.kernels.products import add_scaled, times_dense
 from plsa_cli.kernels.scoring import best_of_rows
 from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.index import Index
@@ -19,6 +20,7 @@ from plsa_cli.models.lists.softmax import Candidates, fit_weights
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Part, Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 
 _FIRST_WEIGHTS = {
     "popularity": 0.15,
@@ -38,7 +40,7 @@ _FIRST_WEIGHTS = {
 SIGNALS = list(_FIRST_WEIGHTS)
 _KNOTS = np.log1p([0, 1, 6, 36, 216])
 """Each of these numbers of picks has weights of its own. Users in between get a mix."""
-_CANDIDATES, _USERS_PER_BATCH = 30, 64
+_CANDIDATES, _SUSPECTS, _USERS_PER_BATCH = 30, 5, 64
 
 
 class ListBlendSettings(Settings):
@@ -93,6 +95,8 @@ def _learn_weights(table: Table, rng: np.random.Generator) -> Array:
     """A second round takes in the items that the first round's weights would put on top."""
     training, held_out = hold_out(table, rng)
     first = np.tile(list(_FIRST_WEIGHTS.values()), (len(_KNOTS), 1))
+    if not table.index.training.spread:
+        first[:, SIGNALS.index("likes")] = 0  # They are the picks, until an update brings counts that differ.
     probes = Probes.of(training, held_out, rng)
     if not len(probes.hits.values):
         return first
@@ -123,13 +127,38 @@ class ListBlend(Parameters):
         weights = _learn_weights(table, rng)
         return cls(settings=settings, index=table.index, signals=Signals.fit(table, rng), weights=weights)
 
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        """The weights stay."""
+        return replace(self, signals=Signals.fit(change.table, rng))
+
+    def _scores(self, histories: Histories, shares: Array) -> Array:
+        return _total(self.signals.scores(histories), shares @ self.weights, self.index.n_items)
+
+    def vectors(self) -> tuple[Array, Array]:
+        directions = self.signals.spectrum.directions
+        return times_dense(signals.liked(Histories.of(self.index)), directions), directions
+
+    def similarities(self, items: Array) -> Array:
+        return self.signals.similarities(items)
+
+    def contributions(self, user: int, items: Array) -> Array:
+        """How far the score falls without each of the picks that are most like the item."""
+        history = Histories.of_one(self.index, user)
+        picks, terms = history.rows.columns, np.zeros((len(items), history.counts[0]))
+        closeness = self.similarities(items)[:, picks] * signals.liked(history).values
+        suspects = np.unique(np.argsort(-closeness, kind="stable")[:, :_SUSPECTS])
+        left_out = np.append(suspects, -1)
+        kept = np.arange(len(picks)) != left_out[:, None]
+        variants = history.of_users(np.zeros(len(left_out), int)).where(kept.ravel())
+        scores = self._scores(variants, _knot_shares(history).repeat(len(left_out), 0))[:, items]
+        terms[:, suspects] = (scores[-1] - scores[:-1]).T
+        return terms
+
     def ranker(self) -> Ranker:
         everyone = Histories.of(self.index)
 
         def scores(users: Array) -> Array:
             histories = everyone.of_users(users)
-            return _total(
-                self.signals.scores(histories), _knot_shares(histories) @ self.weights, self.index.n_items
-            )
+            return self._scores(histories, _knot_shares(histories))
 
         return Ranker(scores, are_ratings=False, batch=_USERS_PER_BATCH * self.index.n_items)

@@ -52,3 +52,10 @@ class Ease(Parameters):
     def ranker(self) -> Ranker:
         picks = Histories.of(self.index).picks(self.settings.dislike)
         return Ranker(lambda users: times_dense(picks.of(users), self.weights), are_ratings=False)
+
+    def similarities(self, items: Array) -> Array:
+        return self.weights[items]
+
+    def contributions(self, user: int, items: Array) -> Array:
+        picks = Histories.of_one(self.index, user).picks(self.settings.dislike)
+        return self.weights[np.ix_(picks.columns, items)].T * picks.values

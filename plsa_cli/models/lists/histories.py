@@ -30,6 +30,10 @@ class Histories:
     training: Training
 
     @classmethod
+    def of_one(cls, index: Index, user: int) -> Self:
+        return cls.of(index, np.array([user]))
+
+    @classmethod
     def of(cls, index: Index, users: Array | None = None) -> Self:
         assert index.rated_values is not None
         everyone = cls(
@@ -110,6 +114,11 @@ class ItemLinks(Arrays):
     @cached_property
     def rows(self) -> Rows:
         return Rows(offsets(self.counts), self.columns, self.values)
+
+
+def one_each(items: Array) -> Rows:
+    """Histories of one pick."""
+    return Rows(np.arange(len(items) + 1), items.astype(np.int32), np.ones(len(items), np.float32))
 
 
 def normalised(rows: Rows, pseudo_count: float = 0) -> Rows:

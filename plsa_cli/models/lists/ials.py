@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from plsa_cli.models.lists.histories import Histories, PickSettings
 from plsa_cli.models.settings import Iterations
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 
 _STEPS, _NEWCOMER_STEPS = 2, 20
 """Of conjugate gradients, for each row."""
@@ -38,13 +40,18 @@ class IalsSettings(PickSettings):
     max_iterations: Iterations = 10
 
 
+def _penalties(extra_confidence: Rows, settings: IalsSettings) -> Array:
+    return (settings.penalty * np.sqrt(1 + extra_confidence.row_sums())).astype(np.float32)
+
+
 class _Side:
     """The users' regressions on the items' factors, or the other way round."""
 
     def __init__(self, extra_confidence: Rows, settings: IalsSettings) -> None:
+        extra_confidence = extra_confidence.where(extra_confidence.values > 0)
         self._entries = extra_confidence.weighted(als.with_slack(extra_confidence.values))
         self._targets = als.with_slack(1 + extra_confidence.values)
-        self._penalties = (settings.penalty * np.sqrt(1 + extra_confidence.row_sums())).astype(np.float32)
+        self._penalties = _penalties(extra_confidence, settings)
         self.factors = simd.zeros(len(self._penalties), als.width_for(settings.factors))
 
     def solve(self, others: Array, steps: int) -> Array:
@@ -63,10 +70,14 @@ class _Side:
         return rotation
 
 
-def _extra_confidence(table: Table, settings: IalsSettings) -> Rows:
-    histories = Histories.of(table.index)
+def _extra_confidence(histories: Histories, settings: IalsSettings) -> Rows:
     picks = histories.picks(settings.dislike)
-    return picks.weighted(settings.confidence * picks.values * histories.repeats).where(picks.values > 0)
+    return picks.weighted(settings.confidence * picks.values * histories.repeats)
+
+
+def _sides(table: Table, settings: IalsSettings) -> tuple[_Side, _Side]:
+    confidence = _extra_confidence(Histories.of(table.index), settings)
+    return _Side(confidence, settings), _Side(confidence.transposed(table.n_items), settings)
 
 
 class Ials(Iterative):
@@ -80,9 +91,7 @@ class Ials(Iterative):
 
     @classmethod
     def iterate(cls, settings: IalsSettings, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
-        confidence, size = _extra_confidence(table, settings), settings.factors
-        users = _Side(confidence, settings)
-        items = _Side(confidence.transposed(table.n_items), settings)
+        (users, items), size = _sides(table, settings), settings.factors
         items.factors[:-1, :size] = rng.standard_normal((table.n_items - 1, size), np.float32) * (
             0.1 / size**0.5
         )
@@ -103,14 +112,35 @@ class Ials(Iterative):
             yield Iteration(float(squares[0] @ squares[1]), parameters)
 
     def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
-        users, size = (
-            _Side(_extra_confidence(table, self.settings), self.settings),
-            self.settings.factors,
-        )
+        users = _Side(_extra_confidence(Histories.of(table.index), self.settings), self.settings)
+        size = self.settings.factors
         items = simd.zeros(table.n_items, users.factors.shape[1])
         items[:, :size] = self.item_factors
         rotation = users.solve(items, _NEWCOMER_STEPS)
         return replace(self, index=table.index, user_factors=(users.factors @ rotation.T)[:, :size])
+
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        """One more iteration, with enough steps for rows that start at zero."""
+        (users, items), size = _sides(change.table, self.settings), self.settings.factors
+        users.factors[:, :size], items.factors[:, :size] = self.vectors()
+        users.solve(items.factors, 2 * _STEPS)
+        items.solve(users.factors, 2 * _STEPS)
+        return replace(self, user_factors=users.factors[:, :size], item_factors=items.factors[:, :size])
+
+    def vectors(self) -> tuple[Array, Array]:
+        return self.user_factors, self.item_factors
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self.item_factors.T.astype(float) @ self.item_factors
+
+    def contributions(self, user: int, items: Array) -> Array:
+        """q_iᵀ W_u q_j c_uj, where W_u inverts the user's normal equations (section 5 of the paper)."""
+        extra = _extra_confidence(Histories.of_one(self.index, user), self.settings)
+        picked, penalty = self.item_factors[extra.columns], _penalties(extra, self.settings)
+        normal = self._gram + (picked.T * extra.values) @ picked + penalty * np.eye(len(self._gram))
+        confidence = np.where(extra.values > 0, 1 + extra.values, 0)
+        return self.item_factors[items] @ np.linalg.solve(normal, picked.T * confidence)
 
     def ranker(self) -> Ranker:
         return product_ranker([self.user_factors], [self.item_factors], are_ratings=False)

@@ -5,11 +5,12 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from plsa_cli.arrays import Array
 from plsa_cli.kernels.cooccurrence import strongest_of, strongest_products
 from plsa_cli.kernels.products import times_sparse
 from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.index import Index
-from plsa_cli.models.lists.histories import Histories, ItemLinks, PickSettings, normalised
+from plsa_cli.models.lists.histories import Histories, ItemLinks, PickSettings, normalised, one_each
 from plsa_cli.models.stored import Part
 from plsa_cli.models.table import Table
 
@@ -61,3 +62,13 @@ class Rp3beta(Parameters):
     def ranker(self) -> Ranker:
         picks = Histories.of(self.index).picks(self.settings.dislike)
         return Ranker(lambda users: times_sparse(picks.of(users), self.links.rows), are_ratings=False)
+
+    def similarities(self, items: Array) -> Array:
+        return times_sparse(one_each(items), self.links.rows)
+
+    def contributions(self, user: int, items: Array) -> Array:
+        picks = Histories.of_one(self.index, user).picks(self.settings.dislike)
+        links, terms = self.links.rows.of(picks.columns), np.zeros((len(items), len(picks.columns)))
+        for row, item in enumerate(items):
+            terms[row] = links.where(links.columns == item).row_sums()
+        return terms * picks.values

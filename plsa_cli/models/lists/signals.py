@@ -14,6 +14,7 @@ from plsa_cli.kernels import als
 from plsa_cli.kernels.cooccurrence import strongest_followers, strongest_products
 from plsa_cli.kernels.layout import Rows, counts_of, sums_of
 from plsa_cli.kernels.products import (
+    directions_of,
     norms_of,
     peaks_of,
     signed_logs,
@@ -26,7 +27,7 @@ from plsa_cli.models.factors.model import BiasedFactors
 from plsa_cli.models.factors.settings import BiasedSettings
 from plsa_cli.models.index import Index
 from plsa_cli.models.lists.ease import item_regressions
-from plsa_cli.models.lists.histories import Histories, ItemLinks, normalised
+from plsa_cli.models.lists.histories import Histories, ItemLinks, normalised, one_each
 from plsa_cli.models.stored import Arrays, Part, Stored
 from plsa_cli.models.table import Table
 
@@ -79,8 +80,11 @@ class Ridge(Arrays):
     def _wide(self) -> Array:
         return self.weights.astype(np.float32)
 
+    def of_head(self, queries: Rows, n_items: int) -> Array:
+        return times_dense(_within(queries, self.head, n_items), self._wide)
+
     def scores(self, queries: Rows, n_items: int) -> Array:
-        of_head = _logs(times_dense(_within(queries, self.head, n_items), self._wide))
+        of_head = _logs(self.of_head(queries, n_items))
         if len(self.head) == n_items:
             return of_head
         scores = np.zeros((len(of_head), n_items), np.float32)
@@ -139,7 +143,7 @@ class Spectrum(Arrays):
             basis = times_dense_on_all_cores(turned, times_dense_on_all_cores(graph, basis))
             squares, rotation = np.linalg.eigh((basis.T @ basis).astype(float))
             basis = basis @ (rotation / np.sqrt(squares.clip(1e-6 * squares[-1]) + 1e-30)).astype(np.float32)
-        return cls(directions=basis / np.maximum(norms_of(basis), 1e-20)[:, None])
+        return cls(directions=directions_of(basis))
 
     def scores(self, queries: Rows) -> Array:
         return _logs(times_dense(queries, self.directions) @ self.directions.T)
@@ -155,6 +159,10 @@ class Liking(Arrays):
     def fit(cls, table: Table, rng: np.random.Generator) -> Self:
         model = BiasedFactors.fit(BiasedSettings(factors=LIKING_FACTORS), table, rng)
         return cls(biases=model.biases.items, factors=model.item_factors)
+
+    @cached_property
+    def directions(self) -> Array:
+        return directions_of(self.factors)
 
     @cached_property
     def _features(self) -> Array:
@@ -193,6 +201,10 @@ class Sequence(Arrays):
         lately = sums_of(rows.columns, np.exp(-age / 0.02), n_items)
         expected = item_counts * lately.sum() / len(age)
         return cls(followers=ItemLinks.of(followers), trend=np.log2((lately + 1) / (expected + 1))[None])
+
+    @cached_property
+    def leaders(self) -> Rows:
+        return self.followers.rows.transposed(self.trend.shape[1])
 
     def scores(self, histories: Histories, queries: Rows) -> Scores:
         for name, reach in ("follows the last", 2), ("follows the latest", 10):
@@ -237,3 +249,20 @@ class Signals(Arrays):
             yield from self.liking.scores(histories)
         if self.sequence:
             yield from self.sequence.scores(histories, picks)
+
+    def similarities(self, items: Array) -> Array:
+        """Picked by the same users, liked by the same users, and picked close in time."""
+        n_items, counts = self.popularity.shape[1], 2 ** self.popularity[0] - 1
+        singles = one_each(items)
+        cosines = self.spectrum.directions[items] @ self.spectrum.directions.T
+        if self.liking:
+            cosines += self.liking.directions[items] @ self.liking.directions.T
+        scores = cosines * (counts / (counts + 5))  # An item with few ratings points anywhere.
+        scores[:, self.ridge.head] += 10 * self.ridge.of_head(singles, n_items)
+        if self.sequence:
+            there, back = (
+                times_sparse(singles, links)
+                for links in (self.sequence.followers.rows, self.sequence.leaders)
+            )
+            scores += 5 * np.sqrt(np.sqrt(there * back))
+        return scores

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from plsa_cli.arrays import Array
+from plsa_cli.errors import PlsaError
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.neighbours import Sums
 from plsa_cli.models.baseline import Biases, BiasSettings
@@ -53,6 +54,20 @@ class Neighbourhood(Parameters):
 
     def ranker(self) -> Ranker:
         return rating_ranker(self)._replace(batch=1 << 24)  # Each batch computes every similarity again.
+
+    def contributions(self, user: int, items: Array) -> Array:
+        index = self.index
+        if self.neighbour_ids is not index.item_ids:
+            raise PlsaError(
+                "Over users, a list has no reasons among the items. `predict --explain` names the users."
+            )
+        history = index.history_of(user)
+        _, named, terms = self.neighbours(
+            index.query(np.full(len(items), user, np.int32), items), len(history) or 1
+        )
+        by_item = np.zeros((len(items), index.n_items), np.float32)
+        np.put_along_axis(by_item, named, terms, axis=1)  # -1, for none, is the unknown item.
+        return by_item[:, history]
 
     def neighbours(self, query: Query, most: int) -> tuple[Array, Array, Array]:
         sums, divisors = self.sums(query, most)

@@ -1,5 +1,6 @@
 """The k nearest neighbours, weighted by their similarity."""
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -83,30 +84,54 @@ class KnnBaseline(Neighbourhood):
     def _averaged(self, ratings: Rows, user_biases: Array) -> Rows:
         return less_baseline(ratings, user_biases, self.biases.items)
 
-    def sums(self, query: Query, explained: int) -> tuple[Sums, Array]:
-        settings, scale, n_items = self.settings, self.index.training, self.index.n_items
-        own = self.own_ratings, self.biases.users
-        training = (
-            Rows(offsets(self.rater_counts), self.training_items, self.training_values),
-            self.rater_biases,
-        )
-        if settings.over == "users":
-            targets, links = self._compared(*own), self._compared(*training).transposed(n_items)
-            candidates, width = self._averaged(*training).transposed(n_items), len(self.rater_counts)
-            queries, askers = group(query.users, self.index.n_users), query.items
-        else:
-            links = self._compared(*training)
-            targets, candidates, width = links.transposed(n_items), self._averaged(*own), n_items
-            queries, askers = group(query.items, n_items), query.users
+    @property
+    def _training(self) -> tuple[Rows, Array]:
+        return Rows(offsets(self.rater_counts), self.training_items, self.training_values), self.rater_biases
+
+    def _similarity(self, targets: Rows, links: Rows) -> Similarity:
+        settings, scale = self.settings, self.index.training
         # Differences count in quarters of the scale, which are stars on a scale of 1 to 5.
         unit = 4 * scale.spread / (scale.high - scale.low or 1)
-        similarity = Similarity(
-            targets, links, _MEASURES[settings.similarity], float(settings.shrinkage), unit**2
-        )
+        return Similarity(targets, links, _MEASURES[settings.similarity], float(settings.shrinkage), unit**2)
+
+    @cached_property
+    def _of_items(self) -> Similarity:
+        links = self._compared(*self._training)
+        return self._similarity(links.transposed(self.index.n_items), links)
+
+    @cached_property
+    def _prepared(self) -> tuple[Similarity, Rows]:
+        """What is compared, and the ratings that are averaged."""
+        own, n_items = (self.own_ratings, self.biases.users), self.index.n_items
+        if self.settings.over == "items":
+            return self._of_items, self._averaged(*own)
+        similarity = self._similarity(self._compared(*own), self._of_items.targets)
+        return similarity, self._averaged(*self._training).transposed(n_items)
+
+    def sums(self, query: Query, explained: int) -> tuple[Sums, Array]:
+        settings, (similarity, candidates) = self.settings, self._prepared
+        if settings.over == "users":
+            width, queries, askers = (
+                len(self.rater_counts),
+                group(query.users, self.index.n_users),
+                query.items,
+            )
+        else:
+            width, queries, askers = self.index.n_items, group(query.items, self.index.n_items), query.users
         sums = neighbours.nearest_sums(
             similarity, width, queries, askers, candidates, settings.neighbours, explained
         )
         return sums, np.maximum(sums.weights + np.float32(settings.damping), 1e-30)
+
+    def similarities(self, items: Array) -> Array:
+        """s_ij is the weight that i gets from a history that holds only j."""
+        width = self.index.n_items
+        every = np.arange(width, dtype=np.int32)
+        histories = Rows(np.arange(width + 1), every, np.ones(width, np.float32))
+        queries, askers = group(items.repeat(width), width), np.tile(every, len(items))
+        return neighbours.nearest_sums(
+            self._of_items, width, queries, askers, histories, 1, 0
+        ).weights.reshape(-1, width)
 
 
 class Knn(KnnBaseline):

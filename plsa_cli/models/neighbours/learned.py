@@ -1,5 +1,6 @@
 """Neighbours with weights that are learned by SGD (Koren, 2008)."""
 
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from plsa_cli.models.neighbours.base import Neighbourhood, NeighbourSettings, le
 from plsa_cli.models.settings import Amount, Iterations
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 
 
 class LearnedKnnSettings(NeighbourSettings):
@@ -58,6 +60,17 @@ class LearnedKnn(Neighbourhood):
             item_neighbours=nearest,
             item_weights=weights,
         )
+
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        """The weights stay. The row for unknown items, which fills short lists, has moved."""
+        spare = self.item_neighbours == self.item_neighbours[-1, 0]
+        nearest = np.where(spare, self.index.n_items - 1, self.item_neighbours)
+        return replace(self, biases=fit_biases(change.table, self.settings)[0], item_neighbours=nearest)
+
+    def similarities(self, items: Array) -> Array:
+        weights = np.zeros((len(items), self.index.n_items), np.float32)
+        np.put_along_axis(weights, self.item_neighbours[items], self.item_weights[items, :, 0], axis=1)
+        return weights
 
     def sums(self, query: Query, explained: int) -> tuple[Sums, Array]:
         candidates = less_baseline(self.own_ratings, self.biases.users, self.biases.items)

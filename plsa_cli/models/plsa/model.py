@@ -19,10 +19,11 @@ from plsa_cli.models.plsa.normalisation import Normalisation
 from plsa_cli.models.plsa.settings import MixtureSettings, PlsaSettings, PriorPlsaSettings
 from plsa_cli.models.stored import Part, Stored
 from plsa_cli.models.table import Table
+from plsa_cli.models.updates.merging import Change
 from plsa_cli.progress import track
 
 _MOST_CALIBRATED = 50_000
-_FOLD_IN_ITERATIONS = 50
+_FOLD_IN_ITERATIONS, _UPDATE_ITERATIONS = 50, 8
 _BY_STATE = "restarts", "states"
 
 
@@ -137,19 +138,37 @@ class MixtureModel(Iterative):
             probe._variance_features(held_out.query), probe.score(held_out.query) - held_out.values
         )
 
+    def _opinions_in(self, restart: int) -> Opinions:
+        opinions = self.means, self.variances, self.level_probabilities, self.choices
+        return Opinions._make(None if array is None else array[..., restart, :] for array in opinions)
+
     def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
         normalisation, emission = self.normalisation.observe(self.settings, table, self.levels)
-        opinions = (self.means, self.variances, self.level_probabilities, self.choices)
         typical = self.state_weights[-1]
 
         def weights_in(restart: int) -> Array:
-            own = Opinions._make(None if array is None else array[..., restart, :] for array in opinions)
-            start = Mixture(np.tile(typical[restart], (table.n_users, 1)), own)
+            start = Mixture(np.tile(typical[restart], (table.n_users, 1)), self._opinions_in(restart))
             return EM(emission, start).fold_in(_FOLD_IN_ITERATIONS)
 
         weights = np.stack([weights_in(restart) for restart in range(len(typical))], axis=1)
         weights[table.user_counts == 0] = typical
         return replace(self, index=table.index, normalisation=normalisation, state_weights=weights)
+
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        """EM goes on from where it stood."""
+        problem = Problem(self.settings, change.table, self.levels)
+
+        def go_on(restart: int) -> Mixture:
+            em = EM(problem.emission, Mixture(self.state_weights[:, restart], self._opinions_in(restart)))
+            for _ in range(_UPDATE_ITERATIONS):
+                em.e_step()
+                em.m_step()
+            return em.mixture()
+
+        mixtures = cores.map_parts(go_on, range(self.state_weights.shape[1]))
+        return replace(
+            self.of(problem, mixtures), variance_weights=self.variance_weights, history=self.history
+        )
 
     # Scoring.
 
@@ -200,6 +219,11 @@ class MixtureModel(Iterative):
             [weights], [self.choices * ndtr(lead / np.sqrt(self.variances))], are_ratings=False
         )
 
+    def vectors(self) -> tuple[Array, Array]:
+        scales = self.normalisation.user_scales[:, None, None] / self.means.shape[1]
+        users, items = self.state_weights * scales, self.means if self.choices is None else self.choices
+        return users.reshape(len(users), -1), items.reshape(len(items), -1)
+
     def communities(self, top: int) -> list[tuple[float, Array]]:
         """The states of the first restart, largest first."""
         sizes, counts = self.state_weights[:-1, 0].sum(0, dtype=float), self.index.item_counts[:-1, None]
@@ -240,6 +264,16 @@ class Plsa(MixtureModel):
             em.m_step()
             mixtures.append(em.mixture())
         return replace(cls.of(whole, mixtures), history=stops[0][1])
+
+    def update(self, change: Change, rng: np.random.Generator) -> Self:
+        """With no prior, more EM would overfit. So only users with fresh ratings move, and only new items."""
+        moved, (_, item_counts) = super().update(change, rng), change.earlier_counts
+        for name in Opinions._fields:
+            if (opinions := getattr(moved, name)) is not None:
+                opinions[item_counts > 0] = getattr(self, name)[item_counts > 0]
+        untouched = change.fresh.user_counts == 0
+        moved.state_weights[untouched] = self.state_weights[untouched]
+        return moved
 
     @classmethod
     def _stop_early(

@@ -1,0 +1,96 @@
+"""From the ids that a program gives to indices, and back."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ids import Finder, as_they_came, positions
+from plsa_cli.data.io.frames import as_text
+from plsa_cli.data.sources import Source, load_item_sets
+from plsa_cli.errors import PlsaError
+from plsa_cli.kernels.layout import Rows, group
+from plsa_cli.progress import log
+
+Id = str | int
+Ids = Id | Iterable[Id]
+
+
+def is_one(ids: object) -> bool:
+    return isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+
+
+def texts_of(ids: Any) -> Array:
+    if isinstance(ids, pd.DataFrame):
+        raise PlsaError("This takes ids, not a frame. Give one of its columns.")
+    return np.array([as_text(one).strip() for one in ([ids] if is_one(ids) else ids)], object)
+
+
+def as_column(values: Array) -> Any:
+    """Text gets pandas' own type for it, which refuses a merge with numbers."""
+    return pd.Series(values, dtype=str).array if values.dtype == object else values
+
+
+class Labels:
+    """A model's users, or its items."""
+
+    def __init__(self, texts: Array, are_text: bool) -> None:
+        self.texts, self._are_text = texts, are_text
+
+    @cached_property
+    def ids(self) -> Array:
+        return as_they_came(self.texts, self._are_text)
+
+    @cached_property
+    def column(self) -> Any:
+        return as_column(self.ids)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.texts)
+
+    def places_of(self, texts: Array) -> Array:
+        return np.fromiter(map(self.finder.place_of, texts), np.int32, len(texts))
+
+    def echo(self, texts: Array, places: Array) -> Any:
+        """A column of ids that were asked for: in the model's type and spelling, if unknown ones allow."""
+        if (known := places < len(self.texts)).all():
+            return self.column.take(places)
+        texts = np.where(known, self.texts[places * known], texts)
+        return as_column(as_they_came(texts, self.ids.dtype == object))
+
+
+def _is_table(source: Source) -> bool:
+    is_arrow = hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
+    return is_arrow or isinstance(source, str | os.PathLike | pd.DataFrame)
+
+
+def item_sets(
+    source: Source, name: str, items: Labels, users: Array | None, encoding: str | None
+) -> Rows | None:
+    """The known items of a collection or a table: in one row or, if it has users, in a row for each of `users`."""
+    if source is None:
+        return None
+    pairs = load_item_sets(source, encoding) if _is_table(source) else None
+    texts = pairs.item_ids if pairs else texts_of([] if _is_table(source) else source)
+    places = items.places_of(texts)
+    if len(unknown := texts[places == len(items.texts)]):
+        log.warning(
+            f"{name}: the model does not know {len(unknown):,} of the {len(texts):,} items, such as '{unknown[0]}'. "
+            f"Its own ids look like '{items.texts[0]}'."
+        )
+    if not pairs or list(pairs.user_ids) == [""]:
+        return Rows(np.array([0, len(places)]), places, places)
+    if users is None:
+        raise PlsaError(f"{name}: {pairs.name} has a column of users. Give items alone.")
+    owners, (starts, order) = positions(users, pairs.user_ids), group(pairs.users, len(pairs.user_ids) + 1)
+    if len(users) > 1 and (owners == len(pairs.user_ids)).all():
+        log.warning(
+            f"{name}: none of these users is in {pairs.name}, whose ids look like '{pairs.user_ids[0]}'."
+        )
+    listed = places[pairs.items[order]]
+    return Rows(starts, listed, listed).of(owners)

@@ -1,0 +1,66 @@
+"""What a user should hear about the ids and ratings that they gave to a model."""
+
+from plsa_cli.arrays import Array
+from plsa_cli.data.ids import positions
+from plsa_cli.data.ratings import Ratings
+from plsa_cli.errors import PlsaError
+from plsa_cli.models.index import Query
+from plsa_cli.models.model import Model
+from plsa_cli.progress import log
+
+
+def on_pairs(model: Model, query: Query) -> None:
+    users, items = model.index.count_unknown(query)
+    if users or items:
+        log.warning(f"Scored by fallback: {users:,} with an unknown user and {items:,} with an unknown item.")
+
+
+def refuse_left_behind(model: Model, unknown: Array) -> None:
+    """A model for newcomers has no histories of the trained users, and would list what those have rated."""
+    raters = model.index.rater_ids
+    if raters is not model.index.user_ids:
+        for user in unknown[positions(unknown, raters) < len(raters)][:1]:
+            raise PlsaError(
+                f"The user '{user}' is not in the newcomers' ratings. Ask without those, or take them in with update."
+            )
+
+
+def on_users(model: Model, unknown: Array) -> None:
+    if len(unknown):
+        refuse_left_behind(model, unknown)
+        log.warning(
+            f"Unknown users: {len(unknown):,}, such as '{unknown[0]}'. They get a typical user's list."
+        )
+
+
+def on_newcomers(model: Model, ratings: Ratings) -> None:
+    index = model.index
+    _, unknown = index.count_unknown(model.locate(ratings))
+    if unknown == len(ratings):
+        raise PlsaError(
+            f"The model knows none of the items in {ratings.name}, such as '{ratings.item_ids[0]}'. Its own ids "
+            f"look like '{index.item_ids[0]}'. If those are in another column, give --columns."
+        )
+    if unknown:
+        log.warning(f"{ratings.name}: left out the ratings of unknown items ({unknown:,}).")
+    if known := (positions(ratings.user_ids, index.user_ids) < len(index.user_ids)).sum():
+        log.info(
+            f"{ratings.name}: added to the histories of known users ({known:,}). `plsa update` keeps that."
+        )
+
+
+def on_update(before: Model, after: Model, ratings: Ratings) -> None:
+    old, new = before.index, after.index
+    if after is before:
+        log.warning(f"The model already holds all of {ratings.name}, or later rows for the same pairs.")
+        return
+    if new.n_items - old.n_items == len(ratings.item_ids) >= 10:
+        log.warning(
+            f"None of the items in {ratings.name} was known. Their ids look like '{ratings.item_ids[0]}', and the "
+            f"model's like '{old.item_ids[0]}'."
+        )
+    if after.is_due_for_a_fit:
+        log.warning(
+            f"Updates have added or changed {new.training.updated:,} of the model's {len(new.rated_items):,} rows. "
+            "A new fit is due: run `plsa train` on all of them."
+        )

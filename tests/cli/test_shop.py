@@ -1,0 +1,134 @@
+"""A model in use: ids, known users, filters and nightly updates."""
+
+import io
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import plsa_cli as plsa
+from tests.samples import SMALL, planted_events
+
+LOG = planted_events()
+
+
+@pytest.fixture
+def shop(run):
+    LOG.to_csv("log.csv", index=False)
+    Path("titles.csv").write_text("item,title\n" + "".join(f"{item},=Thing {item}\n" for item in range(100)))
+    run("train --dataset log.csv --model ease --items titles.csv")
+    return lambda command: pd.read_csv(io.StringIO(run(command).stdout))
+
+
+@pytest.mark.parametrize(
+    ("source", "kinds"),
+    [
+        (LOG, "ii"),
+        (LOG.astype({"item": str}), "iO"),
+        (LOG.astype({"user": str}).astype("category"), "Oi"),
+        (pl.DataFrame({"user": LOG.user.to_numpy(), "item": LOG.item.astype(str).tolist()}), "iO"),
+        (LOG.assign(item=LOG.item + 2**62), "ii"),
+        (LOG.to_csv(index=False), "ii"),
+        (LOG.assign(item=LOG.item.map("{:03}".format)).to_csv(index=False), "iO"),
+    ],
+    ids=range(7),
+)
+def test_ids_come_back_as_they_went_in(run, source, kinds):
+    if isinstance(source, str):
+        Path("ids.csv").write_text(source)
+        source = "ids.csv"
+    plsa.fit(source, "ials").save("ids.plsa")
+    model = plsa.load("ids.plsa")
+    for lists in model.recommend(), model.recommend(42), model.recommend(["42", 9999]):
+        assert lists.user.dtype.kind + lists.item.dtype.kind == kinds
+    others = model.similar().similar, model.item_vectors().index, model.top_items(42)[0]
+    assert {ids.dtype.kind for ids in others} == {kinds[1]}
+
+
+def test_a_merge_works_or_raises():
+    items = pd.DataFrame({"item": range(100)})
+    assert len(plsa.fit(LOG, "ease").recommend(42).merge(items, on="item")) == 10
+    with pytest.raises(ValueError, match="merge"):
+        plsa.fit(LOG.astype({"item": str}), "ease").recommend(42).merge(items, on="item")
+    assert len(plsa.fit(SMALL, "pop").predict(LOG[:5]).merge(LOG, on=["user", "item"])) == 5
+
+
+def test_a_known_user_keeps_their_history(run, shop):
+    best = shop("recommend model.plsa --user 42").item[0]
+    Path("more.csv").write_text(f"user,item\n42,{best}\n")
+    listed = shop("recommend model.plsa --ratings more.csv --top 100").item
+    assert sorted([*listed, best, *LOG.item[LOG.user == 42]]) == list(range(100))
+    assert "update" in run("recommend model.plsa --ratings more.csv --user 7", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item\n{}\n{}\n",
+        "{}\n{}\n",
+        "Title;Product\nA;{}\n\nB;{}\n",
+        "42,{}\n42,{}\n7,1\n",
+        "item,quantity\n{},0\n{},1",
+    ],
+)
+def test_a_file_of_items_in_any_form(shop, text):
+    full = shop("recommend model.plsa --user 42").item.tolist()
+    Path("items.csv").write_text(text.format(full[3], full[0]))
+    assert shop("recommend model.plsa --user 42 --candidates items.csv").item.tolist() == [full[0], full[3]]
+    assert shop("recommend model.plsa --user 42 --exclude items.csv --top 3").item.tolist() == [
+        *full[1:3],
+        full[4],
+    ]
+
+
+@pytest.mark.parametrize("text", ["", "item\n", "user,item\n"])
+def test_an_empty_file_excludes_nothing(shop, text):
+    Path("none.csv").write_text(text)
+    assert shop("recommend model.plsa --exclude none.csv").equals(shop("recommend model.plsa"))
+
+
+def test_similar_and_reasons_have_titles_that_stay_text(run, shop):
+    similar = shop("similar model.plsa --item 3 --top 2")
+    assert list(similar) == ["item", "rank", "similar", "score", "title"]
+    assert similar.title[0] == f"'=Thing {similar.similar[0]}"
+    assert shop("recommend model.plsa --user 42 --explain").because.str.contains("Thing").all()
+    assert "no item 'x'" in run("similar model.plsa --item x", code=2).stderr
+
+
+def test_update_takes_new_users_and_items_and_spares_its_inputs(run, shop):
+    Path("today.csv").write_text("user,item\n900,3\n900,500\n1,500\n")
+    facts = run("update model.plsa today.csv --out model.plsa --json")
+    assert [facts[key] for key in ("new_ratings", "new_users", "new_items", "fit_due")] == [3, 1, 1, False]
+    assert shop("recommend model.plsa --user 900").title.notna().all()
+    assert "not a model file" in run("update model.plsa today.csv --out today.csv", code=2).stderr
+
+
+def test_a_killed_update_leaves_the_old_file_whole(shop):
+    Path("today.csv").write_text("user,item\n900,3\n")
+    before = Path("model.plsa").read_bytes()
+    dying = "import os; os.fsync = lambda _: os._exit(9); from plsa_cli.cli import plsa; plsa()"
+    ran = subprocess.run(
+        [sys.executable, "-c", dying, "update", "model.plsa", "today.csv", "--out", "model.plsa"]
+    )
+    assert (ran.returncode, Path("model.plsa").read_bytes()) == (9, before)
+
+
+def test_a_server_can_load_a_file_while_it_is_replaced(shop):
+    old = plsa.load("model.plsa")
+    models = [old.update(pd.DataFrame({"user": [900], "item": [500]})), old] * 40
+    writer, sizes = threading.Thread(target=lambda: [model.save("model.plsa") for model in models]), set()
+    writer.start()
+    while writer.is_alive():
+        sizes.add(len(plsa.load("model.plsa").model.index.item_ids))
+    assert sizes == {100, 101}
+
+
+def test_a_notebook_shows_text_as_text():
+    models = {"<b>x": "baseline"}
+    for shown in plsa.evaluate(dataset=SMALL, models=models), plsa.tune(dataset=SMALL, models=models):
+        assert "&lt;b&gt;x" in shown._repr_html_()
+    assert "<table" in plsa.fit(SMALL, "prior-plsa")._repr_html_()
