@@ -26,7 +26,7 @@ def rows():
             row = {
                 "Data": data,
                 "Model": name,
-                "First call, seconds": f"{seconds(partial(model.recommend, 1))[0]:.2f}",
+                "Preparing, seconds": f"{sum(seconds(partial(model.recommend, 1), 4)):.2f}",
             }
             for call in model.top_items, model.recommend:
                 ours = np.median([seconds(partial(call, user))[0] for user in users])

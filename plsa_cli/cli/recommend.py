@@ -44,6 +44,8 @@ def command(
     reading = {key: asked.pop(key) for key in ("columns", "scale", "missing", "layout")}
     recommender = api.load(model, items=items, encoding=encoding, jobs=jobs)
     if ratings:
+        if len(users) == 1:
+            reading["user"] = users[0]
         recommender = recommender.for_newcomers(ratings, encoding=encoding, **reading)
     lists = recommender.recommend(users or None, encoding=encoding, **asked)
     inputs = [model, ratings, items, asked["exclude"], asked["candidates"]]

@@ -1,5 +1,6 @@
 """A weighted sum of other models, with weights learned from held-out ratings."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -156,4 +157,4 @@ class Blend(Parameters):
             )
             return sum(terms, self.weights[bins, -1])
 
-        return Ranker(blended)
+        return Ranker(blended, patience=sys.maxsize)  # Too slow to score everybody on the off chance.

@@ -90,6 +90,8 @@ class Ranker(NamedTuple):
     """How many scores to ask for at once."""
     of_one: Callable[[int], Array] | None = None
     """One user's scores, if they take only microseconds."""
+    patience: int = 0
+    """How many single users to score directly, before everybody is scored once and for all."""
     sides: tuple[Array, Array] | None = None
     """User and item vectors, biases included, whose inner products give the ranking."""
 

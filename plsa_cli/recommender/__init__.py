@@ -15,7 +15,7 @@ from plsa_cli.data.ids import as_they_came
 from plsa_cli.data.io.frames import as_text
 from plsa_cli.data.reading.options import Reading, ReadingOptions
 from plsa_cli.data.sources import Source, load_pairs, load_ratings, titles_for
-from plsa_cli.errors import PlsaError
+from plsa_cli.errors import NoRowsError, PlsaError
 from plsa_cli.models import storage
 from plsa_cli.models.contract import HasVectors
 from plsa_cli.models.index import Query
@@ -58,15 +58,18 @@ class Recommender:
 
     # More ratings.
 
-    def for_newcomers(self, ratings: Source, **reading: Unpack[ReadingOptions]) -> "Recommender":
-        """A recommender for the users in `ratings`, without retraining. One user needs no user column.
+    def for_newcomers(
+        self, ratings: Source, *, user: Id = NEWCOMER, **reading: Unpack[ReadingOptions]
+    ) -> "Recommender":
+        """A recommender for the users in `ratings`, without retraining. Those that it knows keep their histories.
 
-        Those that the model knows keep their histories.
+        With no user column, the rows are those of `user`. For a model of events, a list of items will do.
         """
+        if isinstance(ratings, list | tuple | set):
+            ratings = pd.DataFrame({"item": list(ratings)})
+        (owner,) = texts_of([user])
         with cores.capped(self.jobs):
-            newcomers = load_ratings(
-                ratings, precedent=self.model.precedent, default_user=NEWCOMER, **reading
-            )
+            newcomers = load_ratings(ratings, precedent=self.model.precedent, default_user=owner, **reading)
             notes.on_newcomers(self.model, newcomers)
             return Recommender(self.model.for_newcomers(newcomers, with_histories=True), self.jobs)
 
@@ -75,21 +78,18 @@ class Recommender:
     ) -> "Recommender":
         """A recommender that has taken in these ratings too, without a full fit. `items` holds more titles."""
         with cores.capped(self.jobs):
-            new = load_ratings(ratings, precedent=self.model.precedent, **reading)
+            try:
+                new = load_ratings(ratings, precedent=self.model.precedent, **reading)
+            except NoRowsError:
+                log.warning("There are no rows to take in, so the model stays as it was.")
+                return self
             if items is not None:
-                ids, encoding = (
-                    np.append(self.model.index.item_ids, new.item_ids),
-                    Reading.of(reading).encoding,
-                )
+                ids, encoding = np.append(self._items.texts, new.item_ids), Reading.of(reading).encoding
                 new = replace(new, titles=titles_for(ids, items, new.name, encoding))
-            updated = self.model.updated(new)
-        notes.on_update(self.model, updated, new)
-        successor = Recommender(updated, self.jobs)
-        for before, after in (self._users, successor._users), (self._items, successor._items):
-            if len(after.texts) > len(before.texts) and before.ids.dtype != after.ids.dtype:
-                log.warning(
-                    f"Some new ids in {new.name} are no whole numbers, so all of their kind now come back as text."
-                )
+            successor = Recommender(self.model.updated(new), self.jobs)
+        notes.on_update(self.model, successor.model, new)
+        notes.on_id_type("user", self._users, successor._users)
+        notes.on_id_type("item", self._items, successor._items)
         return successor
 
     # Predictions.

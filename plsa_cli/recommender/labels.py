@@ -13,6 +13,7 @@ from plsa_cli.data.ids import Finder, as_they_came, positions
 from plsa_cli.data.io.frames import as_text
 from plsa_cli.data.sources import Source, load_item_sets
 from plsa_cli.errors import PlsaError
+from plsa_cli.files import exists
 from plsa_cli.kernels.layout import Rows, group
 from plsa_cli.progress import log
 
@@ -75,6 +76,8 @@ def item_sets(
     """The known items of a collection or a table: in one row or, if it has users, in a row for each of `users`."""
     if source is None:
         return None
+    if isinstance(source, str) and not exists(source) and items.finder.place_of(source) < len(items.texts):
+        source = [source]
     pairs = load_item_sets(source, encoding) if _is_table(source) else None
     texts = pairs.item_ids if pairs else texts_of([] if _is_table(source) else source)
     places = items.places_of(texts)

@@ -7,6 +7,7 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.models.index import Query
 from plsa_cli.models.model import Model
 from plsa_cli.progress import log
+from plsa_cli.recommender.labels import Labels
 
 
 def on_pairs(model: Model, query: Query) -> None:
@@ -49,15 +50,30 @@ def on_newcomers(model: Model, ratings: Ratings) -> None:
         )
 
 
+def on_id_type(side: str, before: Labels, after: Labels) -> None:
+    added = after.texts[len(before.texts) :]
+    if len(added) and before.ids.dtype != object and after.ids.dtype == object:
+        odd = next((text for text in added if not text.isdecimal()), added[0])
+        log.warning(
+            f"The new {side} '{odd}' is no plain whole number, so in Python every {side} now comes back as text."
+        )
+
+
 def on_update(before: Model, after: Model, ratings: Ratings) -> None:
     old, new = before.index, after.index
     if after is before:
-        log.warning(f"The model already holds all of {ratings.name}, or later rows for the same pairs.")
+        log.warning(f"The model already holds all of {ratings.name}, or later ratings of the same pairs.")
         return
     if new.n_items - old.n_items == len(ratings.item_ids) >= 10:
         log.warning(
             f"None of the items in {ratings.name} was known. Their ids look like '{ratings.item_ids[0]}', and the "
             f"model's like '{old.item_ids[0]}'."
+        )
+    repeats = new.training.updated - old.training.updated - (len(new.rated_items) - len(old.rated_items))
+    if repeats and old.rated_times is None and old.has_times:
+        rule = "their counts add up" if old.training.events else "this file wins"
+        log.warning(
+            f"The model already had {repeats:,} of these pairs. It holds no times, so whatever the dates, {rule}."
         )
     if after.is_due_for_a_fit:
         log.warning(

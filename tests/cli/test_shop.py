@@ -62,6 +62,8 @@ def test_a_known_user_keeps_their_history(run, shop):
     Path("more.csv").write_text(f"user,item\n42,{best}\n")
     listed = shop("recommend model.plsa --ratings more.csv --top 100").item
     assert sorted([*listed, best, *LOG.item[LOG.user == 42]]) == list(range(100))
+    Path("basket.csv").write_text(f"item\n{best}\n")
+    assert shop("recommend model.plsa --ratings basket.csv --user 42 --top 100").item.equals(listed)
     assert "update" in run("recommend model.plsa --ratings more.csv --user 7", code=2).stderr
 
 

@@ -50,6 +50,12 @@ def test_a_filtered_list_is_the_full_ranking_less_those_items(variant, exclude, 
     assert model.top_items(5, 7, **filters)[0].tolist() == expected[:7]
 
 
+@pytest.mark.parametrize("name", ["ease", "ials", "rp3beta"])
+def test_an_unknown_user_gets_the_most_popular_items(name):
+    expected = served("most-rated").top_items(999)[0].tolist()
+    assert served(name).top_items(999)[0].tolist() == served(name).recommend([999]).item.tolist() == expected
+
+
 def test_filters_may_differ_by_user():
     model = served("ease")
     full = model.recommend([3, 1, 2], top=80)

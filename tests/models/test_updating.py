@@ -105,6 +105,8 @@ def test_events_add_up_unless_they_are_already_held():
     again = log[:1].assign(time=2 * 10**9)
     model = plsa.fit(log).update(pd.concat([again, again, log[1:5]]))
     assert sorted(held(model).values()) == [1] * (len(log) - 1) + [3]
+    assert max(held(model.update(log[:1].assign(time=10**9))).values()) == 4
+    assert model.update(log[:0]) is model
 
 
 def test_a_fit_falls_due(caplog):

@@ -18,7 +18,7 @@ from plsa_cli.data.reading.repeats import superseded
 from plsa_cli.data.reading.rows import ParsedRows, Speller, counted
 from plsa_cli.data.reading.times import parse_time
 from plsa_cli.data.reading.values import Precedent
-from plsa_cli.errors import PlsaError
+from plsa_cli.errors import NoRowsError, PlsaError
 from plsa_cli.progress import log
 
 _KINDS_OF_EVENT = {"event", "eventtype", "action", "actiontype", "behavior", "behaviortype", "behaviour"}
@@ -131,7 +131,7 @@ def _happened(rows: ParsedRows) -> Array:
                 f"{rows.table.name}: every kind of '{name}' counts alike. Remove the rows that should not."
             )
     if not happened.any():
-        raise PlsaError(f"{rows.table.name} has no ratings and no events. Add some, or use --columns.")
+        raise NoRowsError(f"{rows.table.name} has no ratings and no events. Add some, or use --columns.")
     rows.require_ids(happened)
     return happened
 

@@ -53,7 +53,8 @@ class Neighbourhood(Parameters):
         return self.biases.at(query) + sums.weighted / divisors
 
     def ranker(self) -> Ranker:
-        return rating_ranker(self)._replace(batch=1 << 24)  # Each batch computes every similarity again.
+        # Each batch computes every similarity again, and everybody takes some fifty times as long as one user.
+        return rating_ranker(self)._replace(batch=1 << 24, patience=3)
 
     def contributions(self, user: int, items: Array) -> Array:
         index = self.index

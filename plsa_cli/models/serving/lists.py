@@ -1,5 +1,6 @@
 """Top-N lists: for many users in batches, or for one with all that can be prepared at hand."""
 
+import itertools
 import threading
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -65,10 +66,18 @@ class Lister:
         self.index, self.ranker = index, ranker
         self._batch_size = max(ranker.batch // index.n_items, 16)
         self._preparing = threading.Lock()
-        self._of_one = ranker.of_one
+        self._of_one, self._calls = ranker.of_one, itertools.count()
 
     def _scores(self, users: Array) -> Array:
-        return np.require(self.ranker.scores(users.astype(np.int32)), np.float32, ["C", "W"])
+        scores = np.require(self.ranker.scores(users.astype(np.int32)), np.float32, ["C", "W"])
+        for row in np.flatnonzero(scores[:, 0] == 0):
+            self._fill_if_blank(scores[row])
+        return scores
+
+    def _fill_if_blank(self, scores: Array) -> None:
+        """A list model with nothing to go on, as for an unknown user, lists the most popular items."""
+        if not self.ranker.are_ratings and not scores.any():
+            scores[:] = self.index.item_counts / self.index.item_counts.sum()
 
     def on_scale(self, scores: Array) -> Array:
         return self.index.training.on_scale(scores) if self.ranker.are_ratings else scores.astype(np.float64)
@@ -89,11 +98,15 @@ class Lister:
         items, scores = best_lists(best, len(users), top, self._batch_size)
         return items, self.on_scale(scores)
 
+    def _directly(self, user: int) -> Array:
+        with cores.occupied():
+            return self._scores(np.array([user]))[0]
+
     def _prepare(self) -> Callable[[int], Array]:
         """A model that takes longer than microseconds scores everybody once, if that fits."""
         index = self.index
         if index.n_users * index.n_items > _MOST_PREPARED:
-            return cores.occupied()(lambda user: self._scores(np.array([user]))[0])
+            return self._directly
         table = np.empty((index.n_users, index.n_items), np.float32)
 
         def fill(users: Array) -> None:
@@ -104,10 +117,12 @@ class Lister:
 
     def of_one(self, user: int, top: int, filters: Filters, jobs: int | None) -> tuple[Array, Array]:
         """The list is as long as there are items for it."""
-        if self._of_one is None:
+        if self._of_one is None and next(self._calls) >= self.ranker.patience:
             with self._preparing, cores.capped(jobs):
                 self._of_one = self._of_one or self._prepare()
-        scores = self._of_one(user)
+        scores = (self._of_one or self._directly)(user)
+        if not scores[0]:
+            self._fill_if_blank(scores)
         scores[-1] = -np.inf
         if filters is not NO_FILTERS:
             filters.apply(scores[None], np.zeros(1, int), self.index)

@@ -1,6 +1,6 @@
 """New ratings joined to those that a model holds. The latest wins, and counts add up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -52,7 +52,7 @@ def _rows_of(new: Table, old: Table) -> Array:
 
 
 def merged(old: Table, new: Table) -> Change:
-    """Both have the same ids. A row that is already held changes nothing, so a file may be given twice."""
+    """Both have the same ids. A row that is already held changes nothing."""
     training, rows = new.index.training, _rows_of(new, old)
     repeats = np.flatnonzero(rows >= 0)
     replaced, later = np.full(len(new), np.nan, np.float32), np.ones(len(new))
@@ -60,8 +60,14 @@ def merged(old: Table, new: Table) -> Change:
     if len(new.times):
         later[repeats] = new.times[repeats] - old.times[rows[repeats]]
     if training.events:
-        counts = training.on_scale(new.values) + np.nan_to_num(training.on_scale(replaced))
-        new, differs = new.with_values(training.standardised(counts)), later > 0
+        # Rows of the very time that is held are the same events again, and perhaps more of them.
+        counts, held = training.on_scale(new.values), np.nan_to_num(training.on_scale(replaced))
+        counts = np.where(later == 0, np.maximum(counts, held), counts + held)
+        times = new.times - np.minimum(later, 0) if len(new.times) else new.times
+        new, differs = (
+            replace(new, values=training.standardised(counts), times=times),
+            ~np.isclose(counts, held),
+        )
     else:
         differs = (later >= 0) & (new.values != replaced)
     new, rows, replaced = new.take(differs), rows[differs], replaced[differs]
