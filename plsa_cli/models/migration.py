@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.kernels.layout import Rows, offsets
 
 _BIASES = {"user_shrinkage": None, "item_shrinkage": None, "popularity_prior": True}
 _BIAS_PENALTIES = {"user_bias_penalty": 0.0, "item_bias_penalty": 0.0}
@@ -51,6 +52,23 @@ def drop_idle_settings(model: str, settings: dict[str, Any]) -> None:
             drop_idle_settings(str(member.get("model")), member)
 
 
+def _describe_the_users(arrays: dict[str, Array], prefix: str) -> None:
+    """`bayes-factors` sampled its newcomers from a last draw. Their prior now comes from the trained users."""
+    from plsa_cli.models.bayes.newcomers import NewcomerPrior
+
+    biases, noise = arrays[prefix + "user_biases"], arrays[prefix + "noise_variance"]
+    factors = arrays[prefix + "user_factors"], arrays[prefix + "item_factors"]
+    counts, items = arrays["user_counts"], arrays["rated_items"]
+    # The file has not been checked yet, and kernels check no bounds.
+    if (
+        counts.min() < 0
+        or counts.sum() != len(items)
+        or not 0 <= items.min() <= items.max() < len(factors[1])
+    ):
+        raise ValueError("it is unclear who rated what")
+    arrays |= NewcomerPrior.of(biases, factors, Rows(offsets(counts), items, items), noise).by_key(prefix)
+
+
 def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     settings = header["settings"]
     drop_idle_settings(header["model"], settings)
@@ -59,6 +77,8 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     header["holds"] = [] if values is None else ["values"]
     if values is not None:
         arrays["rated_values"] = values
+    for key in [key for key in arrays if key.endswith("last_item_vectors")]:
+        _describe_the_users(arrays, key.removesuffix("last_item_vectors"))
     if header["model"] == "blend":
         settings["members"] = settings["members"] or _DEFAULT_MEMBERS
         arrays["user_support_edges"] = np.array([10, 40, 160])

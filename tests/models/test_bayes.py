@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -14,7 +15,7 @@ from plsa_cli.models.bayes.posterior import LowRankSum
 from plsa_cli.models.bayes.priors import Gamma, Wishart
 from plsa_cli.models.bayes.sampler import Side
 from plsa_cli.models.model import Recipe
-from tests.samples import development_split, held_out_rmse, simulated
+from tests.samples import development_split, held_out_rmse, ratings_of, simulated
 
 RATINGS = simulated(400, 200, 30_000)
 
@@ -26,7 +27,7 @@ def test_a_precision_is_gamma():
 
 def test_a_precision_matrix_is_wishart():
     rng, scatter = np.random.default_rng(0), np.array([[3, 1, 0], [1, 2, -1], [0, -1, 4.0]])
-    draws = np.array([Wishart(1).draw_precision(4, scatter, rng) for _ in range(5000)])
+    draws = np.array([Wishart(1, 2, 1).draw_precision(4, scatter, rng) for _ in range(5000)])
     wishart = stats.wishart(3 + 2 + 4, np.linalg.inv(scatter + np.eye(3)))
     np.testing.assert_allclose(draws.mean(0), wishart.mean(), atol=0.08)
     np.testing.assert_allclose(draws.var(0), wishart.var(), rtol=0.12)
@@ -42,7 +43,7 @@ def test_the_rows_mean_and_the_implicit_vectors_have_their_joint_posterior():
     draws, raters = [], Rows(np.array([0, 3]), np.arange(3, dtype=np.int32), np.zeros(0, np.float32))
     for _ in range(4000):
         side.draw_prior_means(side.vectors - side.prior_means, raters, implicit)
-        draws.append([*side.mean[:2], *side.implicit_vectors[0, :2]])
+        draws.append([*side.line[0, :2], *side.implicit_vectors[0, :2]])
     data = 3 * side.precision
     covariance = np.linalg.inv(np.block([[data + side.precision, data], [data, data + implicit]]))
     np.testing.assert_allclose(np.mean(draws, 0), covariance @ np.tile(data @ rows.mean(0), 2), atol=0.08)
@@ -116,7 +117,59 @@ def test_the_defaults_match_the_baseline_on_simulated_ratings(shape):
         np.mean([held_out_rmse(name, simulated(**shape, seed=seed)) for seed in seeds])
         for name in ("bayes-factors", "baseline")
     )
-    assert ours < 1.03 * baseline
+    assert ours < 1.02 * baseline
+
+
+def later_ratings_of_newcomers(ratings):
+    """The others' ratings; and the newcomers', with each one's place in time."""
+    training, _ = development_split(ratings)
+    is_new = (training.users % 3 == 0) & (np.bincount(training.users)[training.users] > 24)
+    theirs = training.take(is_new)
+    return (
+        training.take(~is_new),
+        theirs,
+        pd.Series(theirs.times).groupby(theirs.users).rank(method="first").to_numpy(),
+    )
+
+
+@pytest.mark.parametrize("dataset", ["ml-100k", "movietweetings"])
+def test_newcomers_gain_from_their_ratings_and_keep_up_with_the_baseline(real_data, dataset):
+    others, theirs, places = later_ratings_of_newcomers(real_data(dataset))
+    later, curves = theirs.take(places > 20), []
+    for name in "bayes-factors", "baseline":
+        model = Recipe.of(name).fit(others)
+        models = [model, *(model.for_newcomers(theirs.take(places <= given)) for given in (1, 2, 5, 20))]
+        curves.append(np.array([rmse(each.predict(later) - later.values) for each in models]))
+    assert (np.diff(curves[0]) < 0.002).all()
+    assert (curves[0] < 1.005 * curves[1]).all()
+
+
+def test_a_newcomer_does_not_depend_on_the_others_in_the_call():
+    model, twins = Recipe.of("bayes-factors").fit(simulated()), [(user, 3, 5, 1e9) for user in "ab"]
+    alone = model.for_newcomers(ratings_of(twins[:1])).top_items(np.array([0]), 9)
+    crowd = model.for_newcomers(
+        ratings_of([*twins, *(("c", item, 1 + item % 5, 1e9) for item in range(1, 60))])
+    )
+    for user in range(2):
+        np.testing.assert_allclose(crowd.top_items(np.array([user]), 9), alone, atol=1e-5)
+
+
+def test_a_newcomers_vector_is_a_ridge_regression():
+    model = Recipe.of("bayes-factors", {"likelihood": "gaussian", "time": "none"}).fit(simulated())
+    fitted, ratings = model.parameters, simulated().take(simulated().users == 0).compact()
+    prior, items = fitted.newcomer_prior, model.locate(ratings).items
+    features = np.column_stack([np.ones(len(items)), fitted.item_factors[items]])
+    errors = (
+        model.index.training.standardised(ratings.values) - fitted.items.biases[items] - features @ prior.mean
+    )
+    weighted = (
+        prior.covariance
+        @ features.T
+        / (prior.noise_variance * fitted.items.noise + fitted.items.spread)[items]
+    )
+    expected = prior.mean + np.linalg.solve(weighted @ features + np.eye(len(prior.mean)), weighted @ errors)
+    newcomer = model.for_newcomers(ratings).parameters
+    np.testing.assert_allclose([newcomer.users.biases[0], *newcomer.user_factors[0]], expected, atol=1e-3)
 
 
 def test_the_compact_model_is_as_good_as_every_sweep(real_data):

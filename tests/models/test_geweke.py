@@ -16,7 +16,7 @@ from plsa_cli.models.model import Recipe
 from tests.samples import ratings_of
 
 # Light tails and much noise, so that the chain crosses the whole prior many times.
-PRIORS = Priors(Wishart(1.5, 8), Wishart(1, 8), Gamma(6, 1), Gamma(8, 16), Gamma(5, 5), Gamma(9, 9))
+PRIORS = Priors(Wishart(1.5, 8, 2), Wishart(1, 8, 0.7), Gamma(6, 1), Gamma(8, 16), Gamma(5, 5), Gamma(9, 9))
 ROWS = [(user, item, user + item, 1e9 + 3e6 * item * user) for user in range(3) for item in range(user, 4)]
 TABLE = Recipe.of("bayes-factors").table(ratings_of(ROWS), 0)
 DRAWS = 12_000
@@ -24,10 +24,10 @@ DRAWS = 12_000
 
 def statistics(noise_precision, *sides):
     found = [np.log(noise_precision)]
-    for precision, mean, implicit, vectors, weights, effect_precision, effect in sides:
+    for precision, line, implicit, vectors, weights, effect_precision, effect in sides:
         found += [*np.log(np.diag(precision)), np.log(weights[0]), np.log(effect_precision), vectors[0, 0]]
         found += [
-            *np.abs([*mean, *implicit[0], *vectors[0], *vectors[-1], effect]),
+            *np.abs([*line.ravel(), *implicit[0], *vectors[0], *vectors[-1], effect]),
             vectors[0, 1] * vectors[1, 1],
         ]
     return found
@@ -35,19 +35,26 @@ def statistics(noise_precision, *sides):
 
 def side_from_the_prior(rated, weight_prior, rng):
     def wishart(prior):
-        return stats.wishart.rvs(2 + prior.surplus, np.eye(2) / prior.scatter, random_state=rng)
+        return stats.wishart.rvs(
+            2 + prior.surplus, np.diag([1 / prior.bias_scatter, 1 / prior.scatter]), random_state=rng
+        )
 
     def normal(precision, count):
         return rng.multivariate_normal([0, 0], np.linalg.inv(precision), count, method="cholesky")
 
     precision, implicit = wishart(PRIORS.vectors), normal(wishart(PRIORS.implicit), rated.shape[1])
-    (mean,), roots = normal(precision, 1), np.sqrt(np.maximum(rated.sum(1, keepdims=True), 1))
-    vectors = mean + rated @ implicit / roots + normal(precision, len(rated))
+    line, counts = normal(precision, 2), np.maximum(rated.sum(1, keepdims=True), 1)
+    vectors = (
+        line[0]
+        + line[1] * np.log(counts)
+        + rated @ implicit / np.sqrt(counts)
+        + normal(precision, len(rated))
+    )
     weights = rng.gamma(weight_prior.shape, 1 / weight_prior.rate, 1)
     effect_precision = rng.gamma(PRIORS.effects.shape, 1 / PRIORS.effects.rate)
     return (
         precision,
-        mean,
+        line,
         implicit,
         vectors,
         weights,
@@ -74,7 +81,7 @@ def from_the_prior():
 
 def from_the_sampler(priors):
     rng, design = np.random.default_rng(0), Design(TABLE)
-    design.add_user_effects(range(2), drop_idle=False)
+    design.add_user_effects(range(2))
     design.add_item_effects()
     chain = Chain(design, 2, np.zeros(0), priors, rng)
     users, items = chain.users, chain.items
@@ -92,7 +99,7 @@ def from_the_sampler(priors):
             *(
                 (
                     s.precision,
-                    s.mean[:2],
+                    s.line[:, :2],
                     s.implicit_vectors[:, :2],
                     s.vectors[:, :2],
                     s.weights,
@@ -116,4 +123,4 @@ def test_the_sampler_keeps_the_prior(from_the_prior):
 
 
 def test_a_small_slip_would_be_caught(from_the_prior):
-    assert np.abs(z_scores(PRIORS._replace(vectors=Wishart(1.5, 9)), from_the_prior)).max() > 4
+    assert np.abs(z_scores(PRIORS._replace(vectors=Wishart(1.5, 9, 2)), from_the_prior)).max() > 4

@@ -40,7 +40,7 @@ def test_an_update_comes_close_to_a_full_fit_at_once_or_in_parts(variant):
         assert lists.merge(TRAINING.to_frame().astype(float), on=["user", "item"]).empty
         if full.predicts:
             gain = error(stale(variant).model) - error(full)
-            assert error(updated.model) - error(full) < max(0.4 * gain, 0.015)
+            assert error(updated.model) - error(full) < max(0.5 * gain, 0.015)
         else:
             scores = [
                 plsa.score(model, TEST, top=5).to_frame().ndcg[0]

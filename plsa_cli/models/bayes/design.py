@@ -33,13 +33,13 @@ class Design:
         self.item_slots = Slots(self.items.starts, ITEM_GROUPS)
         self.drifts = NO_COVARIATES
 
-    def add_user_effects(self, groups: Iterable[int], drop_idle: bool) -> None:
+    def add_user_effects(self, groups: Iterable[int]) -> None:
         table = self.table
         for number in groups:
             self.user_slots.find(
                 number, lambda number, users, run: user_keys(number, users, table.times[run])
             )
-            if drop_idle and number > DAY_GROUP:
+            if number > DAY_GROUP:
                 self.user_slots.drop_if_idle(number)
         self.periods = user_periods(table)
         self.drifts = drifts(self.periods, table.users, table.times)

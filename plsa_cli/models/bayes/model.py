@@ -1,7 +1,6 @@
 """The fitted model: the posterior mean of μ + b_u + b_i + p_u · q_i + time effects, and the variance around it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -15,7 +14,7 @@ from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import bias_ranker
 from plsa_cli.models.bayes import priors
 from plsa_cli.models.bayes.design import Design
-from plsa_cli.models.bayes.newcomers import NewcomerPrior, sample_newcomers
+from plsa_cli.models.bayes.newcomers import NewcomerPrior, fill_unknown_user, with_newcomers
 from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
 from plsa_cli.models.bayes.sampler import Chain
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
@@ -53,10 +52,6 @@ class BayesSettings(Settings):
     def uses_times(self) -> bool:
         return self.time != "none"
 
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {"vector": self.factors + 1}
-
 
 def _is_timed(settings: BayesSettings, index: Index) -> bool:
     return settings.uses_times and index.has_times
@@ -77,7 +72,7 @@ def _ordinal_levels(settings: BayesSettings, table: Table) -> Array:
 def start_chains(settings: BayesSettings, table: Table, rng: np.random.Generator) -> Iterator[Chain]:
     levels, design = _ordinal_levels(settings, table), Design(table)
     if _is_timed(settings, table.index):
-        design.add_user_effects(_USER_GROUPS[settings.time], drop_idle=True)
+        design.add_user_effects(_USER_GROUPS[settings.time])
         design.add_item_effects()
     for _ in range(settings.chains):
         yield Chain(design, settings.factors + 1, levels, priors.for_levels(levels), rng)
@@ -103,7 +98,16 @@ class BayesFactors(Iterative):
         windows = settings.chains * (1 + settings.max_iterations // WINDOW)
         slots = len(index.rated_items) // 10
         sizes = {"kept rank": min(settings.rank, settings.factors * windows), "rows": index.n_users}
-        return sizes | {"levels": 6, "groups": 6, "slots": slots, "days": slots}
+        return sizes | {
+            "levels": 6,
+            "groups": 6,
+            "slots": slots,
+            "days": slots,
+            "vector": sizes["kept rank"] + 1,
+        }
+
+    def fault(self, sizes: dict[str, int]) -> str | None:
+        return super().fault(sizes | {"vector": self.item_factors.shape[-1] + 1})
 
     # Fitting.
 
@@ -131,39 +135,32 @@ class BayesFactors(Iterative):
     @classmethod
     def of(cls, settings: BayesSettings, chain: Chain, posterior: Posterior) -> Self:
         posterior, design, time = posterior.as_it_stands(chain), chain.design, None
-        users, items, newcomer_prior = posterior.users, posterior.items, NewcomerPrior.of(chain, posterior)
+        users, items, table = posterior.users, posterior.items, design.table
         user_factors, item_factors = posterior.factors()
+        summary, cuts = users.summary(posterior.noise_variance), users.cuts()
+        noise_variance = np.array([posterior.noise_variance])
+        prior = NewcomerPrior.of(
+            summary.biases, (user_factors, item_factors), table.pattern(), noise_variance
+        )
+        fill_unknown_user(summary, user_factors, cuts, table.user_counts, prior)
+        summary.spread[-1:] = prior.spreads(item_factors, table.item_counts, np.zeros(1))
         if _is_timed(settings, design.table.index):
             time = design.time_effects(users.effects(design.user_slots), items.effects(design.item_slots))
         return cls(
             settings=settings,
             index=design.table.index,
-            users=users.summary(newcomer_prior.noise_variance),
+            users=summary,
             items=items.summary(),
             user_factors=user_factors,
             item_factors=item_factors,
             levels=chain.levels,
-            cuts=users.cuts(),
+            cuts=cuts,
             time=time,
-            newcomer_prior=newcomer_prior,
+            newcomer_prior=prior,
         )
 
-    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
-        """Newcomers are sampled against the items of the last window, and so are scored against those."""
-        design, time, items = Design(table), self.time, self.newcomer_prior.item_vectors
-        if time:
-            design.add_user_effects(np.flatnonzero(time.users.sizes), drop_idle=False)
-        users, vectors = sample_newcomers(self, design, rng)
-        return replace(
-            self,
-            index=table.index,
-            users=users.summary(self.newcomer_prior.noise_variance),
-            items=replace(self.items, biases=items[:, 0]),
-            user_factors=vectors[:, 1:],
-            item_factors=items[:, 1:],
-            cuts=users.cuts(),
-            time=time and design.time_effects(users.effects(design.user_slots), time.items),
-        )
+    def fold_in(self, table: Table, rng: np.random.Generator) -> "BayesFactors":
+        return with_newcomers(self, table)
 
     def update(self, change: Change, rng: np.random.Generator) -> "BayesFactors":
         return corrected(self, change)

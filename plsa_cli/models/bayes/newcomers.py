@@ -1,72 +1,144 @@
-"""Sampling new users alone, with everything else held at the end of the last chain."""
+"""The posterior of new users alone, with the items held at their means.
 
+A newcomer is drawn from the trained users: their vector is normal, with those users' mean and covariance. With a
+Gaussian likelihood the posterior mean then has a closed form, so nothing is sampled and no user affects another.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.implicit import implicit_sums
-from plsa_cli.kernels.runtime import simd
-from plsa_cli.models.bayes.design import Design
-from plsa_cli.models.bayes.ordinal import Cuts
-from plsa_cli.models.bayes.posterior import Posterior, SideMeans
-from plsa_cli.models.bayes.priors import for_levels
-from plsa_cli.models.bayes.sampler import Chain, start_users
-from plsa_cli.models.bayes.time_effects import DAY_GROUP
+from plsa_cli.kernels.layout import Rows, nearest_levels, sums_of
+from plsa_cli.kernels.products import times_dense_on_all_cores
+from plsa_cli.kernels.scoring import dots
+from plsa_cli.models.bayes.posterior import Summary
+from plsa_cli.models.bayes.time_effects import DAY_GROUP, user_keys
 from plsa_cli.models.stored import Arrays, Stored
+from plsa_cli.models.table import Table
+from plsa_cli.models.time_slots import slots_of, user_periods
+from plsa_cli.models.updates.correction import second_moments
 
 if TYPE_CHECKING:
     from plsa_cli.models.bayes.model import BayesFactors
 
-_BURN_IN, _SWEEPS = 10, 60
+_STEPS = 60
+"""Of conjugate gradients."""
 
 
 class NewcomerPrior(Arrays):
-    item_vectors: Annotated[Array, Stored("last_item_vectors", "items", "vector")]
-    implicit_vectors: Annotated[Array, Stored("implicit_vectors", "items", "vector")]
-    user_mean: Annotated[Array, Stored("user_mean", "vector")]
-    user_precision: Annotated[Array, Stored("user_precision", "vector", "vector")]
+    """Over the trained users, who count by their numbers of ratings. A vector is a bias followed by factors."""
+
+    mean: Annotated[Array, Stored("newcomer_mean", "vector")]
+    covariance: Annotated[Array, Stored("newcomer_covariance", "vector", "vector")]
     noise_variance: Annotated[Array, Stored("noise_variance", 1, positive=True)]
 
     @classmethod
-    def of(cls, chain: Chain, posterior: Posterior) -> Self:
-        users = chain.users
-        return cls(
-            item_vectors=posterior.last_item_vectors,
-            implicit_vectors=users.implicit_vectors[:, : users.size].copy(),
-            user_mean=users.mean[: users.size],
-            user_precision=users.precision,
-            noise_variance=np.array([posterior.noise_variance]),
+    def of(cls, biases: Array, factors: tuple[Array, Array], rated: Rows, noise_variance: Array) -> Self:
+        """`factors` are the users' and the items'."""
+        vectors, counts = np.column_stack([biases, factors[0]]), np.diff(rated.starts)
+        shares = (counts / counts.sum()).astype(np.float32)
+        mean = shares @ vectors
+        covariance = second_moments(vectors - mean, counts)
+        # Users rate what suits them, which lifts their scores above the mean vector's.
+        picked = times_dense_on_all_cores(rated.weighted(np.ones(len(rated.columns))), factors[1])
+        mean[0] += np.einsum("ij,ij->", factors[0] - mean[1:], picked, dtype=float) / counts.sum()
+        return cls(mean=mean, covariance=covariance, noise_variance=noise_variance)
+
+    def spreads(self, item_factors: Array, item_counts: Array, counts: Array) -> Array:
+        """The posterior variance of a typical score, for users with so many ratings of typical items."""
+        moments = second_moments(_features(item_factors), item_counts)
+        variances = np.linalg.eigvals(self.covariance @ moments).real.clip(0)
+        sizes, places = np.unique(counts, return_inverse=True)
+        return (variances / (1 + sizes[:, None] * variances / self.noise_variance)).sum(1)[places]
+
+
+def fill_unknown_user(
+    users: Summary, factors: Array, cuts: Array, counts: Array, prior: NewcomerPrior
+) -> None:
+    """The last row becomes a typical user's.
+
+    Light users count for more here than in the newcomers' prior, since most users that a fit never saw are light.
+    """
+    shares, by_rating = np.sqrt(counts) / np.sqrt(counts).sum(), counts / counts.sum()
+    users.biases[-1] = prior.mean[0] + (shares - by_rating) @ users.biases
+    factors[-1], cuts[-1] = shares @ factors, shares @ cuts
+    users.noise[-1] = by_rating @ (
+        users.noise + users.spread
+    )  # What stays unknown of a trained user is noise to us.
+
+
+def _features(item_factors: Array) -> Array:
+    return np.column_stack([np.ones(len(item_factors), np.float32), item_factors])
+
+
+def _scores_of(model: "BayesFactors", table: Table) -> Array:
+    """Under the ordinal likelihood, the middle of each rating's level. The outer ones are as wide as the others."""
+    if not len(model.levels):
+        return table.values
+    cuts = np.sort(model.cuts[-1, 1:])
+    width = np.diff(cuts).mean()
+    ends = np.concatenate([cuts[:1] - width, cuts, cuts[-1:] + width])
+    return ((ends[1:] + ends[:-1]) / 2)[nearest_levels(model.levels, table.values)]
+
+
+def _solve_per_user(covariance_times: Callable[[Array], Array], targets: Array, table: Table) -> Array:
+    """Conjugate gradients, with each user's own step sizes."""
+
+    def inner(left: Array, right: Array) -> Array:
+        return sums_of(table.users, left * right, table.n_users)[table.users] + 1e-20
+
+    solution, residual = np.zeros(len(targets)), targets.astype(float)
+    direction, size = residual.copy(), inner(residual, residual)
+    for _ in range(min(_STEPS, 2 * table.user_counts.max())):
+        curved = covariance_times(direction)
+        step = np.where(size > 1e-10, size / inner(direction, curved), 0)
+        solution, residual = solution + step * direction, residual - step * curved
+        size, before = inner(residual, residual), size
+        direction = residual + size / before * direction
+    return solution
+
+
+def with_newcomers(model: "BayesFactors", table: Table) -> "BayesFactors":
+    """With K the prior covariance of a user's scores and e their errors, each term's mean is its covariance · K⁻¹e."""
+    prior, time, features = model.newcomer_prior, model.time, _features(model.item_factors)
+    errors = _scores_of(model, table) - model.items.biases[table.items] - (features @ prior.mean)[table.items]
+    noise = prior.noise_variance * model.items.noise[table.items] + np.abs(model.items.spread[table.items])
+    slots: dict[int, tuple[Array, Array]] = {}
+    if time:
+        groups = [group for group in range(DAY_GROUP, len(time.users.sizes)) if time.users.sizes[group]]
+        slots = {group: slots_of(user_keys(group, table.users, table.times)) for group in groups}
+        day_keys, days = slots_of(user_keys(DAY_GROUP, table.users, table.times))
+        day_counts = np.bincount(days)
+        errors -= time.of_items(table.items, table.times, day_counts[days])[0]
+    leverage = features @ prior.covariance
+
+    def vectors_of(weights: Array) -> Array:
+        return times_dense_on_all_cores(table.pattern().weighted(weights), leverage)
+
+    def effects_of(group: int, weights: Array) -> Array:
+        assert time
+        keys, places = slots[group]
+        return time.users.variances[group, 1] * sums_of(places, weights, len(keys))
+
+    def covariance_times(weights: Array) -> Array:
+        products = noise * weights + dots(vectors_of(weights), table.users, features, table.items)
+        return products + sum(effects_of(group, weights)[places] for group, (_, places) in slots.items())
+
+    weights = _solve_per_user(covariance_times, errors, table)
+    vectors = prior.mean + vectors_of(weights)
+    if time:
+        effects = {group: (keys, effects_of(group, weights)) for group, (keys, _) in slots.items()}
+        time = replace(
+            time,
+            users=time.users.with_groups(effects),
+            periods=user_periods(table),
+            day_keys=day_keys,
+            day_counts=day_counts,
         )
-
-
-def sample_newcomers(
-    model: "BayesFactors", design: Design, rng: np.random.Generator
-) -> tuple[SideMeans, Array]:
-    """The means of their draws, and their mean vectors."""
-    table, last, priors = design.table, model.newcomer_prior, for_levels(model.levels)
-    common_cuts = np.sort(model.cuts[-1, 1:])
-    cuts = Cuts(table, model.levels, priors.cut_precision, common_cuts) if len(model.levels) else None
-    users = start_users(design, len(last.user_mean), cuts, priors, rng)
-
-    # Their prior is that of the trained users.
-    users.mean[: users.size], users.precision = last.user_mean, last.user_precision
-    users.prior_means[:] = implicit_sums(users.rated, simd.pad(last.implicit_vectors)) + users.mean
-    # What the items explain comes off the residuals once, since no item is drawn.
-    users.residuals -= last.item_vectors[table.items, 0]
-    users.layout = users.layout._replace(origins=np.arange(len(table), dtype=np.int32))
-    if model.time:
-        users.effects.precisions[:] = 1 / model.time.users.variances[design.user_slots.groups, 1]
-        _, frequencies = design.user_slots.ratings_per_slot(DAY_GROUP)
-        users.residuals -= model.time.of_items(table.items, table.times, frequencies)[0]
-
-    means = SideMeans(users)
-    for sweep in range(_SWEEPS):
-        users.draw_rows(
-            users.residuals, last.item_vectors, 1 / model.items.noise, 1 / float(last.noise_variance[0])
-        )
-        if cuts:
-            cuts.move_users()
-        if sweep >= _BURN_IN:
-            means.add(users)
-    return means, means.close_window(users, last.item_vectors, model.index.item_counts)
+    spreads = prior.spreads(model.item_factors, model.index.item_counts, table.user_counts)
+    users = Summary(biases=vectors[:, 0], noise=model.users.noise[-1].repeat(table.n_users), spread=spreads)
+    cuts = model.cuts[-1:].repeat(table.n_users, axis=0)
+    return replace(model, index=table.index, users=users, user_factors=vectors[:, 1:], cuts=cuts, time=time)

@@ -24,9 +24,9 @@ class Cuts:
     they would hardly move.
     """
 
-    def __init__(self, table: Table, levels: Array, precision: float, common: Array | None = None) -> None:
+    def __init__(self, table: Table, levels: Array, precision: float) -> None:
         rated, users, self.precision = nearest_levels(levels, table.values), table.n_users, precision
-        common = _cuts_by_frequency(rated, len(levels)) if common is None else common
+        common = _cuts_by_frequency(rated, len(levels))
         self.common, self.offsets = common.copy(), np.zeros((users, len(common)), np.float32)
         ends = np.concatenate([common[:1] - 1, common, common[-1:] + 1])
         cuts = np.tile(np.concatenate([[-1e6], common, [1e6]]).astype(np.float32), (users, 1))
@@ -39,9 +39,7 @@ class Cuts:
         gaps = np.diff(self.common)
         room = np.minimum(gaps[1:], gaps[:-1]) / 4
         self.common[1:-1] += (slopes / (curvatures + 10) / 2).clip(-room, room)
-        self.move_users()
 
-    def move_users(self) -> None:
         slopes, curvatures = self.ordinal.cut_scores[:, :, 1:-1].transpose(1, 0, 2)
         self.offsets += (slopes - self.precision * self.offsets) / (curvatures + self.precision) / 2
         gaps = np.diff(self.common + self.offsets, axis=1, prepend=0)

@@ -49,7 +49,7 @@ class SideMeans:
     @staticmethod
     def _draws(side: Side) -> dict[str, Array]:
         return {
-            "biases": np.where(side.counts > 0, side.vectors[:, 0], side.mean[0]),
+            "biases": np.where(side.counts > 0, side.vectors[:, 0], side.line[0, 0]),
             "noise": 1 / side.weights,
             "effects": side.effects.values,
             "effect variances": 1 / side.effects.precisions,
@@ -80,11 +80,11 @@ class SideMeans:
                 "ij,ij->i", deviations @ moments, deviations
             )
             self._windows += 1
-        means[side.counts == 0] = side.mean[: side.size]
+        means[side.counts == 0] = side.line[0, : side.size]
         self._window[:], self._in_window = 0, 0
         return means
 
-    def summary(self, noise_variance: Array | int = 1) -> Summary:
+    def summary(self, noise_variance: float = 1) -> Summary:
         spread = self._spread / max(self._windows, 1)
         return Summary(biases=self["biases"], noise=self["noise"] * noise_variance, spread=spread)
 
@@ -148,10 +148,10 @@ class Posterior:
 
     def close_window(self, chain: Chain) -> None:
         sides = (self.users, chain.users, chain.items), (self.items, chain.items, chain.users)
-        user_vectors, self.last_item_vectors = cores.map_parts(
+        user_vectors, item_vectors = cores.map_parts(
             lambda part: part[0].close_window(part[1], part[2].vectors, part[2].counts), sides
         )
-        self._products.add(user_vectors[:, 1:], self.last_item_vectors[:, 1:], self.in_window)
+        self._products.add(user_vectors[:, 1:], item_vectors[:, 1:], self.in_window)
         self.in_window = 0
 
     def as_it_stands(self, chain: Chain) -> "Posterior":

@@ -2,9 +2,9 @@
 
 What follows for the users holds for the items too, with the two swapped. A *vector* is a bias followed by factors.
 
-1. Λ ~ Wishart (`vectors`), and the mean vector m ~ N(0, Λ⁻¹).
+1. Λ ~ Wishart (`vectors`), and the mean vector m and the slope s each ~ N(0, Λ⁻¹).
 2. Λ_y ~ Wishart (`implicit`), and for each item j an implicit vector y_j ~ N(0, Λ_y⁻¹).
-3. User u's vector (b_u, p_u) ~ N(m + Σ y_j / √n_u, Λ⁻¹), over the n_u items j that they rated.
+3. User u's vector (b_u, p_u) ~ N(m + s log n_u + Σ y_j / √n_u, Λ⁻¹), over the n_u items j that they rated.
 4. Each group of time effects has a precision ~ Gamma (`effects`), and each effect in it is normal around 0.
 5. The noise has a precision τ ~ Gamma (`noise`), and each user a weight w_u ~ Gamma (`user_weights`) on it.
 6. A score ~ N(b_u + b_i + p_u · q_i + time effects, 1 / (τ w_u w_i)).
@@ -32,20 +32,25 @@ class Wishart(NamedTuple):
     """With a diagonal scatter, and so many more degrees of freedom than dimensions."""
 
     scatter: float
-    surplus: float = 2
+    surplus: float
+    bias_scatter: float
+    """In place of `scatter`, for the first dimension."""
 
     def draw_precision(self, count: int, scatter: Array, rng: np.random.Generator) -> Array:
         """Given so many zero-mean rows with that scatter, by Bartlett's triangle of normal and chi variates."""
         size = len(scatter)
         chi = np.sqrt(rng.chisquare(size + self.surplus + count - np.arange(size)))
         triangle = np.tril(rng.standard_normal((size, size)), -1) + np.diag(chi)
-        root = np.linalg.solve(np.linalg.cholesky(scatter + self.scatter * np.eye(size)).T, triangle)
+        own = np.diag([self.bias_scatter] + [self.scatter] * (size - 1))
+        root = np.linalg.solve(np.linalg.cholesky(scatter + own).T, triangle)
         return root @ root.T
 
 
 class Priors(NamedTuple):
-    vectors: Wishart = Wishart(0.3)
-    implicit: Wishart = Wishart(0.1)
+    """A factor's variance is 0.02 and a bias's 0.1, worth 30 rows: thin data stays near the biases."""
+
+    vectors: Wishart = Wishart(0.6, surplus=30, bias_scatter=3)
+    implicit: Wishart = Wishart(0.5, surplus=30, bias_scatter=0.3)
     effects: Gamma = Gamma(1, 0.005)
     noise: Gamma = Gamma(2, 0.5)
     user_weights: Gamma = Gamma(5, 5)

@@ -32,7 +32,7 @@ def _padded(matrix: Array) -> Array:
 class Side:
     """The current draws for the users, or for the items. Each of them is a row.
 
-    A row's prior mean is m + Σ y_j / √n. `_features`, `_deviations` and `_whitened` are scratch space.
+    A row's prior mean is m + s log n + Σ y_j / √n. `_features`, `_deviations` and `_whitened` are scratch space.
     """
 
     def __init__(
@@ -54,7 +54,9 @@ class Side:
         )
         self.implicit_vectors, self._features = simd.zeros(2, others, size)
         self.weights, self._ones = np.ones((2, len(self.counts)), np.float32)
-        self.mean = simd.zeros(size)
+        self.line = simd.zeros(2, size)
+        """m and s."""
+        self.line_features = np.stack([self._ones, np.log(np.maximum(self.counts, 1), dtype=np.float32)])
         self.precision = np.diag([_FIRST_BIAS_PRECISION] + [_FIRST_FACTOR_PRECISION] * (size - 1))
         self._masses = column_masses(self.rated, self._ones, others)
 
@@ -83,15 +85,15 @@ class Side:
         return float(self.weights.astype(float) @ squares)
 
     def draw_shared(self, priors: Priors, raters: Rows) -> None:
-        """What the rows share: the time effects' precisions (4), Λ (1), Λ_y (2), and then m and the y's."""
+        """What the rows share: the time effects' precisions (4), Λ (1), Λ_y (2), and then m, s and the y's."""
         rng, size, effects, implicit = self.rng, self.size, self.effects, self.implicit_vectors
         for group, (first, last) in enumerate(effects.first_slots[:, [0, -1]]):
             values = effects.values[first:last]
             effects.precisions[group] = priors.effects.draw_precision(len(values), values @ values, rng)
 
         deviations = np.subtract(self.vectors, self.prior_means, out=self._deviations)
-        scatter = deviations.T @ deviations + np.outer(self.mean, self.mean)
-        self.precision = priors.vectors.draw_precision(len(deviations) + 1, scatter[:size, :size], rng)
+        scatter = deviations.T @ deviations + self.line.T @ self.line
+        self.precision = priors.vectors.draw_precision(len(deviations) + 2, scatter[:size, :size], rng)
 
         if self.sweeps == 1:
             implicit_precision = self.precision / _FIRST_IMPLICIT_VARIANCE
@@ -102,7 +104,7 @@ class Side:
         self.draw_prior_means(deviations, raters, implicit_precision)
 
     def draw_prior_means(self, deviations: Array, raters: Rows, implicit_precision: Array) -> None:
-        """m and each y_j. Where Λ is the identity and Λ_y is diagonal, the dimensions can be drawn apart."""
+        """m, s and each y_j. Where Λ is the identity and Λ_y is diagonal, the dimensions can be drawn apart."""
         root = np.linalg.cholesky(self.precision)
         inverse_root = np.linalg.inv(root)
         penalties, rotation = np.linalg.eigh(inverse_root @ implicit_precision @ inverse_root.T)
@@ -110,16 +112,20 @@ class Side:
         deviations = np.matmul(deviations, whiten, out=self._whitened)
         implicit = np.matmul(self.implicit_vectors, whiten, out=self._features)
 
-        rows, old_mean = len(deviations), self.mean @ whiten
-        mean = (self._ones @ deviations + rows * old_mean) / (rows + 1)
-        mean += self.rng.standard_normal(len(mean), np.float32) / np.float32(np.sqrt(rows + 1))
-        deviations += old_mean - mean
+        features, old_line = self.line_features, self.line @ whiten
+        gram = features.astype(float) @ features.T
+        covariance = np.linalg.inv(gram + np.eye(2))
+        line = covariance @ (features @ deviations + gram @ old_line)
+        line = (line + np.linalg.cholesky(covariance) @ self.rng.standard_normal(line.shape)).astype(
+            np.float32
+        )
+        deviations += features.T @ (old_line - line)
 
-        penalties = np.append(penalties, np.ones(len(mean) - self.size)).astype(np.float32)
+        penalties = np.append(penalties, np.ones(len(whiten) - self.size)).astype(np.float32)
         seed = int(self.rng.integers(1, 2**62))
         sweep_implicit(raters, self.counts, self._ones, self._masses, penalties, seed, deviations, implicit)
 
-        self.mean = mean @ unwhiten
+        self.line = line @ unwhiten
         np.matmul(implicit, unwhiten, out=self.implicit_vectors)
         np.subtract(self.vectors, np.matmul(deviations, unwhiten, out=self._deviations), out=self.prior_means)
 

@@ -1,6 +1,7 @@
 """The time effects of `bayes-factors`: groups of scalars, each group with its own variance."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Self
 
@@ -109,6 +110,12 @@ class MeanEffects(Arrays):
             explained = np.square(values[ends[group] : ends[group + 1]]).mean()
             variances[group] = max(prior - explained, prior / 100), prior
         return cls(sizes=slots.sizes, keys=np.concatenate(slots.keys), values=values, variances=variances)
+
+    def with_groups(self, groups: dict[int, tuple[Array, Array]]) -> Self:
+        """With these keys and values, and none in the other groups."""
+        parts = [groups.get(group, (self.keys[:0], self.values[:0])) for group in range(len(self.sizes))]
+        keys, values = map(np.concatenate, zip(*parts, strict=True))
+        return replace(self, sizes=np.array([len(own) for own, _ in parts]), keys=keys, values=values)
 
     def at(self, keys_of: Callable[[int], Array], scales: Sequence[Array] = ()) -> Array:
         """The sum of the effects, and its variance. `scales` multiply the first groups."""

@@ -32,13 +32,8 @@ class _Groups:
         }
 
     def corrected(self) -> MeanEffects:
-        groups = [
-            self.terms[at].corrected() if at in self.terms else known for at, known in enumerate(self._known)
-        ]
-        keys, values = map(np.concatenate, zip(*groups, strict=True))
-        return replace(
-            self._effects, sizes=np.array([len(own) for own, _ in groups]), keys=keys, values=values
-        )
+        moved = {group: term.corrected() for group, term in self.terms.items()}
+        return self._effects.with_groups(dict(enumerate(self._known)) | moved)
 
 
 def corrected(model: "BayesFactors", change: Change) -> "BayesFactors":
@@ -70,10 +65,6 @@ def corrected(model: "BayesFactors", change: Change) -> "BayesFactors":
     effects = [term for side in sides for term in side.terms.values()]
     user_factors, item_factors = correct(replace(model, time=time), change, [users, items, *effects], noise)
 
-    # Newcomers meet the items in the sampler's own basis.
-    vectors, gram = model.newcomer_prior.item_vectors, model.item_factors.T @ model.item_factors
-    turn = np.linalg.solve(gram + 1e-3 * np.eye(len(gram)), model.item_factors.T @ vectors[:, 1:])
-    vectors = vectors + np.column_stack([items.steps, (item_factors - model.item_factors) @ turn])
     return replace(
         model,
         users=replace(model.users, biases=model.users.biases + users.steps),
@@ -81,5 +72,4 @@ def corrected(model: "BayesFactors", change: Change) -> "BayesFactors":
         user_factors=user_factors,
         item_factors=item_factors,
         time=time and replace(time, users=sides[0].corrected(), items=sides[1].corrected()),
-        newcomer_prior=replace(model.newcomer_prior, item_vectors=vectors),
     )
