@@ -50,6 +50,10 @@ class Recommender:
     def __repr__(self) -> str:
         return f"<Recommender: {self.model.name} on {self.model.index.training.dataset}>"
 
+    def __reduce__(self) -> tuple:
+        """For other processes: without what was prepared."""
+        return Recommender, (Model(self.model.parameters), self.jobs)
+
     def _repr_html_(self) -> str:
         return as_html(summaries.as_table(summaries.of_model(self.model, 0)))
 

@@ -1,5 +1,6 @@
 """Filters, single calls, similar items, reasons and vectors, for every model."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -54,6 +55,12 @@ def test_a_filtered_list_is_the_full_ranking_less_those_items(variant, exclude, 
 def test_an_unknown_user_gets_the_most_popular_items(name):
     expected = served("most-rated").top_items(999)[0].tolist()
     assert served(name).top_items(999)[0].tolist() == served(name).recommend([999]).item.tolist() == expected
+
+
+def test_a_model_in_use_can_go_to_another_process():
+    model = served("auto")
+    expected = model.top_items(5)
+    np.testing.assert_equal(pickle.loads(pickle.dumps(model)).top_items(5), expected)
 
 
 def test_filters_may_differ_by_user():
