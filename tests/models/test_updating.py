@@ -114,3 +114,9 @@ def test_a_fit_falls_due(caplog):
     assert "fit is due" not in caplog.text
     assert plsa.describe(model.update(LATE))["fit_due"]
     assert "fit is due" in caplog.text
+
+
+def test_one_more_event_adds_to_a_large_count():
+    log = pd.DataFrame({"user": [1, 2], "item": [1, 2], "count": [200_000, 1]})
+    model = plsa.fit(log, "rp3beta").update(log[:1].assign(count=1))
+    assert held(model)["1", "1"] == pytest.approx(200_001, abs=0.1)

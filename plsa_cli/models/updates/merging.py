@@ -66,7 +66,7 @@ def merged(old: Table, new: Table) -> Change:
         times = new.times - np.minimum(later, 0) if len(new.times) else new.times
         new, differs = (
             replace(new, values=training.standardised(counts), times=times),
-            ~np.isclose(counts, held),
+            (later != 0) | ~np.isclose(counts, held),
         )
     else:
         differs = (later >= 0) & (new.values != replaced)
