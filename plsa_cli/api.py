@@ -24,7 +24,7 @@ from plsa_cli.experiment.tune import tuning
 from plsa_cli.experiment.tune.tuning import Tuning
 from plsa_cli.files import check_writable
 from plsa_cli.models import registry, storage
-from plsa_cli.models.model import Recipe
+from plsa_cli.models.model import Model, Recipe
 from plsa_cli.progress import log
 from plsa_cli.recommender import Recommender
 from plsa_cli.reporting import folders, summaries
@@ -97,7 +97,13 @@ def fit(
     reading: Any = {key: settings.pop(key) for key in Reading.model_fields if key in settings}
     recipe, seed = _savable(model, model, settings), SplitSettings.parse({"seed": seed}, "settings").seed
     with cores.capped(jobs):
-        return Recommender(recipe.fit(load_ratings(ratings, items=items, **reading), seed), jobs)
+        return _delivered(recipe.fit(load_ratings(ratings, items=items, **reading), seed), jobs)
+
+
+def _delivered(model: Model, jobs: int | None) -> Recommender:
+    if shortfall := model.parameters.convergence.shortfall:
+        log.warning(shortfall)
+    return Recommender(model, jobs)
 
 
 def _savable(label: str, model: str, settings: dict[str, Any]) -> Recipe:
@@ -135,7 +141,7 @@ def train(
         model = recipe.fit(load_dataset(settled), settled.split.seed)
     if out is not None:
         storage.save(model, Path(out))
-    return Recommender(model, jobs)
+    return _delivered(model, jobs)
 
 
 def load(

@@ -14,7 +14,7 @@ from plsa_cli.progress import printable
 if TYPE_CHECKING:
     import pandas as pd
 
-_OTHER_COLUMNS = {"score", "title", "deviation", "neighbours", "because"}
+_OTHER_COLUMNS = {"score", "title", "deviation", "probability", "neighbours", "because"}
 _IDS, _PROSE = {"user", "item", "similar"}, {"title", "neighbours", "because"}
 
 

@@ -12,6 +12,7 @@ from plsa_cli.cli import options, output
 @click.argument("pairs", type=click.Path())
 @click.option("--explain", is_flag=True, help="Name the neighbours that move each prediction most.")
 @click.option("--uncertainty", is_flag=True, help="Add each prediction's standard deviation.")
+@click.option("--at-least", type=float, metavar="RATING", help="Add the probability of this rating or more.")
 @options.columns
 @options.encoding
 @options.rows_out

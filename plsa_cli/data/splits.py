@@ -61,12 +61,12 @@ def _uniform(count: int, seed: int) -> Array:
     return np.random.RandomState(seed).rand(count)
 
 
-def _places(users: Array, order: Array) -> Array:
-    """Each row's place among its user's rows, when all rows are taken in `order`."""
-    order = order[np.argsort(users[order], kind="stable")]
-    counts = np.bincount(users)
-    places = np.empty(len(users), np.int64)
-    places[order] = np.arange(len(users)) - np.repeat(np.cumsum(counts) - counts, counts)
+def places_among(owners: Array, order: Array) -> Array:
+    """Each row's place among its user's or item's rows, when all rows are taken in `order`."""
+    order = order[np.argsort(owners[order], kind="stable")]
+    counts = np.bincount(owners)
+    places = np.empty(len(owners), np.int64)
+    places[order] = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
     return places
 
 
@@ -93,7 +93,7 @@ def _leave_one_out(ratings: Ratings, seed: int, barred: Array) -> Array:
 def _last_n(ratings: Ratings, seed: int, n: int) -> Array:
     """A user keeps at least one rating for training, and test ratings come before validation ratings."""
     times = ratings.require_times("The protocol last-n")
-    from_last = _places(ratings.users, np.lexsort((_uniform(len(ratings), seed), -times)))
+    from_last = places_among(ratings.users, np.lexsort((_uniform(len(ratings), seed), -times)))
     roles = np.where(from_last < n, TEST, np.where(from_last < 2 * n, VALIDATION, TRAIN)).astype(np.int8)
     roles[from_last == np.bincount(ratings.users)[ratings.users] - 1] = TRAIN
     return roles

@@ -1,4 +1,4 @@
-"""RMSE and MAE (the paper's eq. 24 and 25)."""
+"""RMSE and MAE (the paper's eq. 24 and 25), and how well deviations match the errors."""
 
 from itertools import pairwise
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.evaluation.resampling import UserTotals
+
+_NORMAL_95 = 1.644854
 
 
 def rmse(errors: Array) -> float:
@@ -21,6 +23,13 @@ def error_totals(users: Array, errors: Array, n_users: int) -> dict[str, UserTot
         "rmse": UserTotals.of(users, np.square(errors), n_users, root=True),
         "mae": UserTotals.of(users, np.abs(errors), n_users),
     }
+
+
+def spread_terms(errors: Array, deviations: Array, crps: Array) -> dict[str, Array]:
+    """For each test rating: whether its 90% interval holds it, (error / deviation)², and its proper score."""
+    squares = np.square(errors / np.maximum(deviations, 1e-12))
+    terms = {"interval_coverage": squares <= _NORMAL_95**2, "squared_z": squares}
+    return terms | {"crps": crps} if crps.size else terms
 
 
 def support_bands(support: Array) -> dict[str, Array]:

@@ -68,6 +68,9 @@ def evaluate(study: Study, runner: Runner) -> Evaluation:
         if isinstance(outcome, FitError):
             raise outcome
         outcomes[trial.entry.name].append(outcome)
+    for name, splits in outcomes.items():
+        for shortfall in [split.convergence.shortfall for split in splits if split.convergence.shortfall][:1]:
+            log.warning(f"{name}: {shortfall}")
     recorded = config.model_copy(update={"ranking": ranking}).recorded()
     return score(
         recorded,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from plsa_cli import __version__
 from plsa_cli.experiment.config.schema import RankingSettings
+from plsa_cli.models.convergence import Convergence
 
 
 @cache
@@ -63,8 +64,12 @@ class Result:
     support: dict[str, list[Band]] = field(repr=False)
     fit_seconds: float | None
     predict_seconds: float | None
-    history: list[float] = field(repr=False)
-    """The model's learning curve on the first split."""
+    convergence: list[Convergence] = field(repr=False)
+    """On each split."""
+
+    @property
+    def warning(self) -> str:
+        return next((split.shortfall for split in self.convergence if split.shortfall), "")
 
     def to_dict(self) -> dict[str, Any]:
         flat: dict[str, Any] = {"name": self.name, "model": self.model}
@@ -81,6 +86,8 @@ class Result:
         flat |= {
             f"by_{side}_support": [band._asdict() for band in bands] for side, bands in self.support.items()
         }
+        r_hats = [split.r_hat for split in self.convergence if split.r_hat is not None]
+        flat |= {"r_hat": max(r_hats, default=None), "warning": self.warning or None}
         return flat | {"published": published, "settings": self.settings}
 
 

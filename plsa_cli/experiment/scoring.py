@@ -11,7 +11,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.splits import TEST, VALIDATION
 from plsa_cli.errors import PlsaError
-from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, support_bands
+from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, spread_terms, support_bands
 from plsa_cli.evaluation.ranking import coverage, hits_in, list_metrics, novelty
 from plsa_cli.evaluation.resampling import Estimate, UserTotals, holm, resample
 from plsa_cli.experiment.config.schema import Entry, Published, RankingSettings
@@ -58,6 +58,28 @@ def _error_metrics(errors: Sequence[Array], tests: Sequence[Tested]) -> dict[str
     }
 
 
+def _spread_metrics(
+    outcomes: Sequence[Outcome], errors: Sequence[Array], tests: Sequence[Tested]
+) -> dict[str, _Metric]:
+    terms = [
+        spread_terms(own, outcome.deviations, outcome.crps)
+        for own, outcome in zip(errors, outcomes, strict=True)
+    ]
+    return _means_of([test.ratings.users for test in tests], terms, len(tests[0].ratings.user_ids))
+
+
+def _means_of(users: Sequence[Array], terms: Sequence[dict[str, Array]], n_users: int) -> dict[str, _Metric]:
+    """For each split, the users and each metric's terms. A metric that is one number has no totals."""
+    metrics = {}
+    for name in terms[0]:
+        values = [split[name] for split in terms]
+        totals = (
+            UserTotals.of(np.concatenate(users), np.concatenate(values), n_users) if values[0].ndim else None
+        )
+        metrics[name] = _Metric([float(split.mean()) for split in values], totals)
+    return metrics
+
+
 def list_scores(outcome: Outcome, test: Tested, ranking: RankingSettings) -> tuple[Array, dict[str, Array]]:
     """The users with a relevant test rating, and each metric for each of them. Coverage is one number."""
     liked = (
@@ -86,14 +108,7 @@ def _ranking_metrics(
     outcomes: Sequence[Outcome], tests: Sequence[Tested], ranking: RankingSettings
 ) -> dict[str, _Metric]:
     users, scores = zip(*map(partial(list_scores, ranking=ranking), outcomes, tests), strict=True)
-    metrics, n_users = {}, len(tests[0].ratings.user_ids)
-    for name in scores[0]:
-        values = [split[name] for split in scores]
-        totals = (
-            UserTotals.of(np.concatenate(users), np.concatenate(values), n_users) if values[0].ndim else None
-        )
-        metrics[name] = _Metric([float(split.mean()) for split in values], totals)
-    return metrics
+    return _means_of(users, scores, len(tests[0].ratings.user_ids))
 
 
 def _comparisons(estimates: Mapping[tuple[str, str], Estimate]) -> list[Comparison]:
@@ -130,6 +145,8 @@ def score(
     }
     metrics = {name: _error_metrics(errors[name], tests) if name in errors else {} for name in outcomes}
     for name, splits in outcomes.items():
+        if splits[0].deviations.size:
+            metrics[name] |= _spread_metrics(splits, errors[name], tests)
         if ranking and splits[0].lists.size:
             metrics[name] |= _ranking_metrics(splits, tests, ranking)
     resampled = {
@@ -171,7 +188,7 @@ def score(
             support,
             fit_seconds,
             predict_seconds,
-            outcomes[name][0].history.tolist(),
+            [outcome.convergence for outcome in outcomes[name]],
         )
 
     return Evaluation(config, data, [result(*entry) for entry in entries], _comparisons(estimates))

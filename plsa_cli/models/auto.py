@@ -1,19 +1,18 @@
 """The default: the best of our models for each of the two jobs, in one file."""
 
 import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.model import BayesFactors, BayesSettings
-from plsa_cli.models.contract import Parameters, Ranker, folded_in, updated
+from plsa_cli.models.contract import Parameters, Ranker
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.lists.blend import ListBlend, ListBlendSettings
 from plsa_cli.models.model import Recipe
 from plsa_cli.models.table import Table
-from plsa_cli.models.updates.merging import Change
 
 
 class AutoSettings(BayesSettings):
@@ -30,6 +29,7 @@ class Auto(Parameters):
     """`list-blend` for lists and, if there are ratings, `bayes-factors` for predictions."""
 
     name = "auto"
+    objective = BayesFactors.objective
     settings: AutoSettings
 
     @classmethod
@@ -51,15 +51,8 @@ class Auto(Parameters):
         members = [
             kind.fit(own, table, copy.deepcopy(rng)) for kind, own in cls.member_kinds(settings, table.index)
         ]
-        return cls(settings=settings, index=table.index, members=members)
-
-    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
-        return replace(
-            self, index=table.index, members=[folded_in(member, table, rng) for member in self.members]
-        )
-
-    def update(self, change: Change, rng: np.random.Generator) -> Self:
-        return replace(self, members=[updated(member, change, rng) for member in self.members])
+        convergence = Convergence() if table.index.training.events else members[1].convergence
+        return cls(settings=settings, index=table.index, members=members, convergence=convergence)
 
     @property
     def _predictor(self) -> Any:

@@ -45,7 +45,11 @@ class BiasFit:
         self.learns_shrinkage, self.learns_line = shrinkage is None, line is None
         self.shrinkage = _FIRST_SHRINKAGE if shrinkage is None else shrinkage
         self.line = np.zeros(2) if line is None else line
-        self.features = np.stack([np.ones(table.n_users), np.log(np.maximum(self.counts, 1))])
+        log_counts = np.log(np.maximum(self.counts, 1))
+        log_counts[self.counts == 0] = log_counts.sum() / max(
+            np.count_nonzero(self.counts), 1
+        )  # As the typical one.
+        self.features = np.stack([np.ones(table.n_users), log_counts])
         self.biases = np.zeros(table.n_users, np.float32)
         self.degrees_of_freedom = 0.0
 
@@ -79,6 +83,7 @@ class Biases(Arrays):
     def solve_users(self, table: Table) -> BiasFit:
         users = BiasFit(table, abs(self.user_shrinkage[0]), self.user_line)
         users.solve(self.items)
+        users.biases[users.counts == 0] = users.centres[users.counts == 0] = self.users[-1]
         return users
 
     def for_users(self, table: Table) -> Self:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -11,13 +10,13 @@ from pydantic import Field, field_validator
 
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
-from plsa_cli.models.contract import Parameters, PredictsRatings, Ranker, folded_in, ranker_of, updated
+from plsa_cli.models.contract import Parameters, PredictsRatings, Ranker, ranker_of
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.model import Recipe
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
-from plsa_cli.models.updates.merging import Change
 from plsa_cli.progress import log
 
 _NEIGHBOURS = "knn-baseline", {"model": "knn-baseline", "over": "users"}, "learned-knn"
@@ -94,7 +93,11 @@ class Blend(Parameters):
 
     @classmethod
     def member_kinds(cls, settings: BlendSettings, index: Index) -> list[Recipe]:
-        return [recipe for recipe in settings.recipes if index.has_times or not recipe.settings.needs_times]
+        return [
+            Recipe(kind, own.for_means_only())
+            for kind, own in settings.recipes
+            if index.has_times or not own.needs_times
+        ]
 
     @classmethod
     def likely_sizes(cls, settings: BlendSettings, index: Index) -> dict[str, int]:
@@ -120,22 +123,17 @@ class Blend(Parameters):
         weights = [
             _ridge(scores[rows], held_out.values[rows], overall, 10 * settings.ridge) for rows in in_bins
         ]
+        members = [kind.fit(own, table, rng) for kind, own in recipes]
+        shortfalls = dict.fromkeys(member.convergence.shortfall for member in members)
         return cls(
             settings=settings,
             index=table.index,
-            members=[kind.fit(own, table, rng) for kind, own in recipes],
+            members=members,
+            convergence=Convergence(shortfall=" ".join(filter(None, shortfalls))),
             weights=np.array(weights),
             user_edges=_SUPPORT_EDGES[0],
             item_edges=_SUPPORT_EDGES[1],
         )
-
-    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
-        return replace(
-            self, index=table.index, members=[folded_in(member, table, rng) for member in self.members]
-        )
-
-    def update(self, change: Change, rng: np.random.Generator) -> Self:
-        return replace(self, members=[updated(member, change, rng) for member in self.members])
 
     def _bins(self, users: Any, items: Any) -> Array:
         return _bins(

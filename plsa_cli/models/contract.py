@@ -4,13 +4,14 @@ Everything here works on indices and standardised ratings. `model.py` turns ids 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, get_type_hints, runtime_checkable
 
 import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.products import times_vector
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Arrays
@@ -33,7 +34,7 @@ class Parameters(Arrays):
     index: Index
     members: Sequence["Parameters"] = ()
     """The models inside this one. They share its index."""
-    history: Sequence[float] = ()
+    convergence: Convergence = field(default_factory=Convergence)
 
     @classmethod
     def fit(cls, settings: Any, table: Table, rng: np.random.Generator) -> Self:
@@ -61,13 +62,14 @@ class Iteration(NamedTuple):
     objective: float
     parameters: Callable[[], Any]
     """Builds the parameters as they stand. Call it before asking for the next iteration."""
+    chain: int = 0
 
 
 class Iterative(Parameters):
     """Progress, early stopping, learning curves and benchmarks all read the one loop, `iterate`."""
 
     objective: ClassVar[str]
-    """What `history` holds for each iteration."""
+    """What its histories hold for each iteration."""
 
     @classmethod
     def iterate(cls, settings: Any, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
@@ -75,10 +77,14 @@ class Iterative(Parameters):
 
     @classmethod
     def fit(cls, settings: Any, table: Table, rng: np.random.Generator) -> Self:
-        history = []
-        for last in track(cls.iterate(settings, table, rng), f"Fitting {cls.name}", settings.max_iterations):
-            history.append(last.objective)
-        return replace(last.parameters(), history=history)
+        histories: list[list[float]] = [[] for _ in range(getattr(settings, "chains", 1))]
+        most = len(histories) * settings.max_iterations
+        for last in track(cls.iterate(settings, table, rng), f"Fitting {cls.name}", most):
+            histories[last.chain].append(float(last.objective))
+        parameters = last.parameters()
+        return replace(
+            parameters, convergence=parameters.convergence.model_copy(update={"histories": histories})
+        )
 
 
 class Ranker(NamedTuple):
@@ -182,11 +188,16 @@ def rating_ranker(parameters: Any) -> Ranker:
 def folded_in(parameters: Any, table: Table, rng: np.random.Generator) -> Any:
     if isinstance(parameters, FoldsInUsers):
         return parameters.fold_in(table, rng)
-    return replace(parameters, index=table.index)
+    members = [folded_in(member, table, rng) for member in parameters.members]
+    return replace(parameters, index=table.index, members=members)
 
 
 def updated(parameters: Parameters, change: Change, rng: np.random.Generator) -> Any:
     index, earlier = change.table.index, parameters.index
+    if parameters.members:
+        return replace(
+            parameters, index=index, members=[updated(member, change, rng) for member in parameters.members]
+        )
     if not isinstance(parameters, Updates):
         return parameters.fit(parameters.settings, change.table, rng)
     grown = parameters.grown(

@@ -144,6 +144,10 @@ class Index(Arrays):
         return self.training.end_time is not None
 
     @property
+    def serves_newcomers(self) -> bool:
+        return self.rater_ids is not self.user_ids
+
+    @property
     def sizes(self) -> dict[str, int]:
         counts = {"users": self.n_users, "items": self.n_items, "raters": len(self.rater_ids) + 1}
         return counts | {"ratings": len(self.rated_items)}

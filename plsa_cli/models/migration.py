@@ -69,16 +69,27 @@ def _describe_the_users(arrays: dict[str, Array], prefix: str) -> None:
     arrays |= NewcomerPrior.of(biases, factors, Rows(offsets(counts), items, items), noise).by_key(prefix)
 
 
+def _by_chain(history: list[float], chains: int) -> list[list[float]]:
+    """The chains' histories were joined. Under a tolerance their lengths may differ, and they stay joined."""
+    if not history:
+        return []
+    return [history] if len(history) % chains else np.reshape(history, (chains, -1)).tolist()
+
+
 def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     settings = header["settings"]
     drop_idle_settings(header["model"], settings)
+    header["convergence"] = {"histories": _by_chain(header.pop("history"), settings.get("chains", 1))}
     # Only the neighbour models held the ratings, and each member of a blend had its own copy.
     values = next((array for key, array in arrays.items() if key.endswith("rated_values")), None)
     header["holds"] = [] if values is None else ["values"]
     if values is not None:
         arrays["rated_values"] = values
     for key in [key for key in arrays if key.endswith("last_item_vectors")]:
-        _describe_the_users(arrays, key.removesuffix("last_item_vectors"))
+        _describe_the_users(arrays, prefix := key.removesuffix("last_item_vectors"))
+        arrays[prefix + "variance_scales"] = np.ones(2, np.float32)
+    for key in [key for key in arrays if key.endswith("variance_weights")]:
+        arrays[key] = np.append(arrays[key], np.zeros(3, np.float32))  # Three terms have been added.
     if header["model"] == "blend":
         settings["members"] = settings["members"] or _DEFAULT_MEMBERS
         arrays["user_support_edges"] = np.array([10, 40, 160])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from plsa_cli.data.reading.values import Precedent
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.models import contract, registry
 from plsa_cli.models.contract import Parameters, Ranker
+from plsa_cli.models.distribution import Histogram
 from plsa_cli.models.index import Index, Query, Training
 from plsa_cli.models.serving.lists import NO_FILTERS, Filters, Lister
 from plsa_cli.models.settings import Settings
@@ -134,6 +136,10 @@ class Model:
     def is_due_for_a_fit(self) -> bool:
         return self.index.training.updated > len(self.index.rated_items) / 5
 
+    @property
+    def gives_variance(self) -> bool:
+        return self.predicts and isinstance(self.parameters, contract.GivesVariance)
+
     def _predictor(self, capability: type, lack: str) -> Any:
         if self.index.training.events:
             raise PlsaError(f"{self.name} was trained on events, so it predicts no ratings. Use recommend.")
@@ -145,12 +151,15 @@ class Model:
             raise PlsaError(f"{self.name} {lack}. Use one of: {', '.join(registry.names_with(capability))}.")
         return self.parameters
 
+    @staticmethod
+    def _lack_of_ratings(why: str) -> PlsaError:
+        return PlsaError(
+            f"This model file of version 1 does not hold its ratings, {why} Train it again, once."
+        )
+
     def _require_ratings(self, why: str) -> None:
-        index = self.index
-        if index.rated_values is None or (self.precedent.has_times and index.rated_times is None):
-            raise PlsaError(
-                f"This model file of version 1 does not hold its ratings, {why} Train it again, once."
-            )
+        if self.index.rated_values is None or (self.precedent.has_times and self.index.rated_times is None):
+            raise self._lack_of_ratings(why)
 
     def for_newcomers(self, ratings: Ratings, with_histories: bool = False) -> "Model":
         """This model with other users, learned from their ratings of known items. Nothing is retrained.
@@ -182,7 +191,7 @@ class Model:
     def updated(self, ratings: Ratings) -> "Model":
         """This model with more ratings. New users and items follow the old ones, which keep their places."""
         index = self.index
-        if index.rater_ids is not index.user_ids:
+        if index.serves_newcomers:
             raise PlsaError("This model serves newcomers only. Update the one that it was made from.")
         self._require_ratings("so it cannot be updated.")
         user_ids, item_ids = (
@@ -226,6 +235,31 @@ class Model:
             return self.index.training.spread * np.sqrt(
                 parameters.variance(self.locate(pairs)), dtype=np.float64
             )
+
+    @cached_property
+    def _histogram(self) -> Histogram:
+        if self.index.rated_values is None:
+            raise self._lack_of_ratings("so it gives no probabilities.")
+        return Histogram.of(self.index.rated_values)
+
+    def chances_at_least(self, pairs: Pairs | Query, rating: float) -> Array:
+        parameters = self._predictor(contract.GivesVariance, "gives no probabilities")
+        training, query = self.index.training, self.locate(pairs)
+        if not (isinstance(rating, Real) and training.low <= rating <= training.high):
+            raise PlsaError(
+                f"--at-least takes a rating from {training.low:g} to {training.high:g}, not {rating!r}."
+            )
+        (threshold,) = training.standardised(np.array([rating]))
+        with cores.occupied():
+            return self._histogram.chances_at_least(
+                parameters.score(query), parameters.variance(query), threshold
+            )
+
+    def ranked_probability_scores(self, predictions: Array, deviations: Array, ratings: Array) -> Array:
+        training = self.index.training.widened()
+        means, variances = training.standardised(predictions), (deviations / training.spread) ** 2
+        scores = self._histogram.ranked_probability_scores(means, variances, training.standardised(ratings))
+        return training.spread * scores
 
     def neighbours(self, pairs: Pairs | Query, most: int) -> tuple[Array, Array, Array]:
         parameters = self.able_to(contract.NamesNeighbours, "has no neighbours to name")

@@ -1,7 +1,7 @@
 """What all models' settings share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -40,6 +40,10 @@ class Settings(Schema):
     def sizes(self) -> dict[str, int]:
         """The lengths of the axes that these settings fix."""
         return {key: value for key, value in self if type(value) is int}
+
+    def for_means_only(self) -> Self:
+        """Settings that give the same predictions and lists, with no work on the variances."""
+        return self.model_copy(update={"calibrate": False} if "calibrate" in type(self).model_fields else {})
 
     def search_space(self) -> SearchSpace:
         return self.space

@@ -18,6 +18,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import replacing
 from plsa_cli.models.contract import Parameters
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Training
 from plsa_cli.models.migration import from_version_1
 from plsa_cli.models.model import Model, Recipe, fault_of
@@ -30,7 +31,7 @@ class _Header(Schema):
     model: str
     settings: dict[str, Any]
     training: Training
-    history: list[float]
+    convergence: Convergence
     user_ids: list[str] = Field(min_length=1)
     rater_ids: list[str] | None
     """Only if they are not the users."""
@@ -93,9 +94,9 @@ def save(model: Model, path: Path) -> None:
         model=model.name,
         settings=model.settings.model_dump(mode="json"),
         training=index.training,
-        history=list(model.parameters.history),
+        convergence=model.parameters.convergence,
         user_ids=list(index.user_ids),
-        rater_ids=None if index.rater_ids is index.user_ids else list(index.rater_ids),
+        rater_ids=list(index.rater_ids) if index.serves_newcomers else None,
         item_ids=list(index.item_ids),
         titles=dict(index.titles),
         holds=[what for what in ("values", "times") if getattr(index, f"rated_{what}") is not None],
@@ -144,7 +145,7 @@ def _model_of(header: _Header, arrays: dict[str, Array]) -> Model:
     index = Index.from_keys(
         arrays, "", (header.holds,), training=header.training, titles=header.titles, **ids
     )
-    parameters = replace(_parameters_of(recipe, index, arrays), history=header.history or ())
+    parameters = replace(_parameters_of(recipe, index, arrays), convergence=header.convergence)
     if fault := index.fault(index.sizes) or fault_of(parameters):
         raise ValueError(fault)
     return Model(parameters)

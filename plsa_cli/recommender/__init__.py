@@ -103,12 +103,14 @@ class Recommender:
         pairs: Source,
         *,
         uncertainty: bool = False,
+        at_least: float | None = None,
         explain: bool = False,
         **reading: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """The columns user, item and prediction, a row for each pair, in their order.
 
-        `uncertainty` adds the column deviation, and `explain` the column neighbours.
+        `uncertainty` adds the column deviation, `at_least` the probability of that rating or more, and `explain` the
+        column neighbours.
         """
         with cores.capped(self.jobs):
             asked = load_pairs(pairs, self.model.precedent, **reading)
@@ -122,6 +124,8 @@ class Recommender:
             frame = pd.DataFrame(columns | {"prediction": self.model.predict(query)}, copy=False)
             if uncertainty:
                 frame["deviation"] = self.model.deviation(query)
+            if at_least is not None:
+                frame["probability"] = self.model.chances_at_least(query, at_least)
             if explain:
                 frame["neighbours"] = self._neighbours(query)
         is_aligned = isinstance(pairs, pd.DataFrame) and len(pairs) == len(frame)

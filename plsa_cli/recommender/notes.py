@@ -19,7 +19,7 @@ def on_pairs(model: Model, query: Query) -> None:
 def refuse_left_behind(model: Model, unknown: Array) -> None:
     """A model for newcomers has no histories of the trained users, and would list what those have rated."""
     raters = model.index.rater_ids
-    if raters is not model.index.user_ids:
+    if model.index.serves_newcomers:
         for user in unknown[positions(unknown, raters) < len(raters)][:1]:
             raise PlsaError(
                 f"The user '{user}' is not in the newcomers' ratings. Ask without those, or take them in with update."

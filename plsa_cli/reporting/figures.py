@@ -89,14 +89,16 @@ def learning_curves(evaluation: Evaluation) -> list[bytes]:
     """A figure for each kind of curve, on the first split."""
     curves: dict[str, list[Result]] = {}
     for result in evaluation.results:
-        if result.history:
+        if result.convergence[0].histories:
             curves.setdefault(getattr(kind_of(result.model), "objective", ""), []).append(result)
     images = []
     for quantity, results in curves.items():
         axes = new_axes(quantity[0].upper() + quantity[1:], "Iteration", "", height=3)
-        for result in results:
-            axes.plot(range(1, len(result.history) + 1), result.history, ".-", markersize=3)
-        axes.legend(axes.lines, [plain(result.name)[:30] for result in results], frameon=False)
+        for number, result in enumerate(results):
+            for run, history in enumerate(result.convergence[0].histories):
+                label = "_" if run else f" {plain(result.name)[:30]}"
+                axes.plot(range(1, len(history) + 1), history, color=f"C{number}", linewidth=1, label=label)
+        axes.legend(frameon=False)
         images.append(as_png(axes))
     return images
 

@@ -83,6 +83,7 @@ def _write_page(evaluation: Evaluation, folder: ResultsFolder, config: str) -> N
     sections: dict[str, Sequence[ResultTable | bytes]] = {
         "Accuracy": [*tables.score_tables(evaluation), ladder],
         "Top-N lists": tables.ranking_tables(evaluation),
+        "Uncertainty": tables.uncertainty_tables(evaluation),
         "Paired comparisons": tables.comparison_tables(evaluation, every_pair=True),
         "Error by support": [*figures.error_by_support(evaluation), *tables.support_tables(evaluation)],
         "Learning curves": figures.learning_curves(evaluation),

@@ -70,6 +70,7 @@ _LATEX_SYMBOLS = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "²": "$^2$",
     **{
         letter: rf"$\{name}$"
         for letter, name in zip(

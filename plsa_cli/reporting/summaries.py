@@ -75,8 +75,12 @@ def of_model(model: Model, top: int) -> dict[str, Any]:
         facts |= {"updated": index.training.updated, "fit_due": model.is_due_for_a_fit}
     if parameters.members:
         facts["members"] = ", ".join(member.name for member in parameters.members)
-    if parameters.history:
-        facts["iterations"] = len(parameters.history)
+    if histories := parameters.convergence.histories:
+        facts |= {"iterations": max(map(len, histories)), "histories": histories}
+    if parameters.convergence.r_hat is not None:
+        facts["r_hat"] = parameters.convergence.r_hat
+    if parameters.convergence.shortfall:
+        facts["warning"] = parameters.convergence.shortfall
     if isinstance(parameters, HasCommunities):
         facts["communities"] = [
             {
@@ -103,7 +107,7 @@ def as_table(facts: dict[str, Any]) -> ResultTable:
     shown = {
         key: value
         for key, value in facts.items()
-        if key not in ("model", "communities") and value not in ("", {})
+        if key not in ("model", "communities", "histories") and value not in ("", {})
     }
     return ResultTable(
         facts["model"], ["", ""], [[key, _spelt(value)] for key, value in shown.items()], text_columns=2
@@ -124,6 +128,6 @@ def as_text(facts: dict[str, Any]) -> str:
             lines += ["settings"] * bool(value) + [
                 f"  {name}: {printable(str(setting))}" for name, setting in value.items()
             ]
-        elif value != "":
+        elif value != "" and key != "histories":
             lines.append(f"{key.replace('_', ' '):18}{_spelt(value)}")
     return "\n".join(lines)

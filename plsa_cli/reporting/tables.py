@@ -67,6 +67,20 @@ def score_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTa
     )
 
 
+def uncertainty_tables(evaluation: Evaluation) -> list[ResultTable]:
+    names = {
+        "interval_coverage": "Coverage of 90% intervals",
+        "squared_z": "(Error / deviation)²",
+        "crps": "CRPS",
+    }
+    results = evaluation.having("interval_coverage")
+    names = {
+        metric: name for metric, name in names.items() if all(metric in result.scores for result in results)
+    }
+    note = "Honest deviations give 0.9 and 1. CRPS is a proper score of the whole distribution, and lower is better."
+    return [_metric_table("Uncertainty", results, names, [note], compact=True)] if results else []
+
+
 def ranking_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTable]:
     """A table for each length. Only nDCG and recall show their intervals, and a page has no room for all."""
     if not (ranking := evaluation.ranking):
@@ -132,6 +146,7 @@ def summary_tables(evaluation: Evaluation, compact: bool = False) -> list[Result
     return [
         *score_tables(evaluation, compact),
         *ranking_tables(evaluation, compact),
+        *uncertainty_tables(evaluation),
         *comparison_tables(evaluation),
     ]
 

@@ -185,10 +185,6 @@ def test_the_defaults_on_real_ratings(real_data, dataset, most):
     assert held_out_rmse("bayes-factors", real_data(dataset)) <= most
 
 
-def test_a_tolerance_ends_a_chain_early():
-    assert len(Recipe.of("bayes-factors", {"tolerance": 1}).fit(simulated()).parameters.history) == 30
-
-
 def test_the_ordinal_likelihood_refuses_continuous_ratings():
     with pytest.raises(PlsaError, match="Use likelihood: gaussian"):
         Recipe.of("bayes-factors", {"likelihood": "ordinal"}).fit(simulated(step=0))

@@ -26,7 +26,7 @@ def test_a_member_that_learns_the_ratings_by_heart_earns_no_weight():
         "max_iterations": 100,
     }
     blend = Recipe.of("blend", {"members": ["global-mean", parrot]}).fit(noise)
-    assert blend.parameters.members[1].history[-1] < 0.1
+    assert blend.parameters.members[1].convergence.histories[0][-1] < 0.1
     assert np.abs(blend.parameters.weights[:, 1]).max() < 0.2
 
 

@@ -69,7 +69,7 @@ def test_a_loaded_model_does_all_that_the_saved_one_did(variant, tmp_path):
     saved = fitted(variant)
     storage.save(saved, tmp_path / "model.plsa")
     loaded = storage.load(tmp_path / "model.plsa")
-    assert (loaded.settings, loaded.parameters.history) == (saved.settings, saved.parameters.history)
+    assert (loaded.settings, loaded.parameters.convergence) == (saved.settings, saved.parameters.convergence)
     np.testing.assert_equal(answers(loaded), answers(saved))
     np.testing.assert_equal(answers(loaded.for_newcomers(TEST)), answers(saved.for_newcomers(TEST)))
 

@@ -85,7 +85,10 @@ def test_no_penalty_is_too_stiff_to_descend(method):
 
 
 def test_a_tolerance_stops_early():
-    assert len(Recipe.of("factors", {"tolerance": 0.5}).fit(simulated()).parameters.history) == 2
+    assert (
+        len(Recipe.of("factors", {"tolerance": 0.5}).fit(simulated()).parameters.convergence.histories[0])
+        == 2
+    )
 
 
 @pytest.mark.parametrize("name", ["factors", "time-factors"])

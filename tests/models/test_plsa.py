@@ -27,7 +27,7 @@ def test_the_objective_never_falls(name, settings):
     history = (
         Recipe.of(name, settings | {"max_iterations": 150, "tolerance": 0})
         .fit(simulated())
-        .parameters.history
+        .parameters.convergence.histories[0]
     )
     assert len(history) == 150
     assert np.diff(history).min() > -2e-6  # float32 rounding
@@ -73,7 +73,9 @@ def test_the_model_is_the_reference_from_the_same_start():
 
 def test_iteration_stops_at_the_first_gain_below_the_tolerance():
     gains = np.diff(
-        Recipe.of("prior-plsa", {"preset": "paper", "tolerance": 1e-4}).fit(simulated()).parameters.history
+        Recipe.of("prior-plsa", {"preset": "paper", "tolerance": 1e-4})
+        .fit(simulated())
+        .parameters.convergence.histories[0]
     )
     assert gains[-1] < 1e-4 <= gains[:-1].min()
 

@@ -9,10 +9,12 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from plsa_cli import cores
+from plsa_cli.arrays import Array
 from plsa_cli.errors import FitError
 from plsa_cli.experiment.external.classes import is_outside
 from plsa_cli.experiment.run.trials import Outcome, Trial, run_trial
 from plsa_cli.files import write_bytes
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.storage import checksum
 from plsa_cli.progress import log, track
 
@@ -29,6 +31,10 @@ def run_here(trials: Sequence[Trial]) -> Iterator[tuple[int, Outcome | FitError]
     )
 
 
+def _as_array(text: str) -> Array:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
 class Runner:
     """What a user's class depends on cannot be known, so its finished trials count only with `reuse`."""
 
@@ -40,14 +46,18 @@ class Runner:
             return None
         try:
             arrays = load((self._store / key).read_bytes())
-            return Outcome(**arrays) if arrays.pop("sha256").tobytes() == checksum(arrays).encode() else None
+            if arrays.pop("sha256").tobytes() != checksum(arrays).encode():
+                return None
+            return Outcome(
+                convergence=Convergence.model_validate_json(arrays.pop("convergence").tobytes()), **arrays
+            )
         except (OSError, SafetensorError, KeyError):  # Missing or damaged: either way, run it again.
             return None
 
     def _keep(self, key: str, outcome: Outcome | FitError) -> None:
         if self._store and isinstance(outcome, Outcome):
-            digest = np.frombuffer(checksum(vars(outcome)).encode(), np.uint8)
-            write_bytes(self._store / key, save(vars(outcome) | {"sha256": digest}))
+            arrays = vars(outcome) | {"convergence": _as_array(outcome.convergence.model_dump_json())}
+            write_bytes(self._store / key, save(arrays | {"sha256": _as_array(checksum(arrays))}))
 
     def run(self, trials: Sequence[Trial], description: str) -> list[Outcome | FitError]:
         keys = [trial.key() for trial in trials]

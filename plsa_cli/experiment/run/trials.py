@@ -18,6 +18,7 @@ from plsa_cli.errors import FitError
 from plsa_cli.experiment.config.schema import Entry
 from plsa_cli.experiment.external import classes
 from plsa_cli.experiment.results import versions
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.model import Model
 
 
@@ -39,6 +40,8 @@ class Trial:
     """How many items to rank for each tested user."""
     shows_validation: bool = True
     """Whether the model is told which of its rows are validation rows."""
+    scores_spread: bool = True
+    """Whether a model that gives a distribution is scored on that too."""
 
     def key(self) -> str:
         """Of everything that decides the outcome. The model's label is not part of that."""
@@ -50,6 +53,7 @@ class Trial:
             settings,
             self.top,
             self.shows_validation,
+            self.scores_spread,
             source_digest(),
             versions(),
         )
@@ -61,27 +65,39 @@ class Outcome:
     predictions: Array
     lists: Array = field(default_factory=lambda: np.zeros((0, 0), np.int32))
     """The top items of each tested user, in the order of the users' indices."""
-    history: Array = field(default_factory=lambda: np.zeros(0))
+    deviations: Array = field(default_factory=lambda: np.zeros(0))
+    crps: Array = field(default_factory=lambda: np.zeros(0))
+    """Each test rating's ranked probability score."""
+    convergence: Convergence = field(default_factory=Convergence)
     seconds: Array = field(default_factory=lambda: np.full(2, np.nan))
     """To fit and to predict."""
 
 
 def outcome_of(
-    model: Model, test: Ratings, item_ids: Array, top: int, fit_seconds: float = np.nan
+    model: Model,
+    test: Ratings,
+    item_ids: Array,
+    top: int,
+    fit_seconds: float = np.nan,
+    scores_spread: bool = True,
 ) -> Outcome:
     """The lists are of places in `item_ids`."""
     started = time.perf_counter()
-    pairs = Pairs(
-        **{name: getattr(test, name) for name in Pairs.__dataclass_fields__}
-    )  # Without the ratings.
-    predictions = model.predict(pairs) if model.predicts else np.zeros(0)
+    without_ratings = Pairs(**{name: getattr(test, name) for name in Pairs.__dataclass_fields__})
+    query = model.locate(without_ratings)
+    predictions = model.predict(query) if model.predicts else np.zeros(0)
     seconds, lists = np.array([fit_seconds, time.perf_counter() - started]), np.zeros((0, 0), np.int32)
     if top:
         items, _ = model.top_items(
             positions(test.user_ids[np.unique(test.users)], model.index.user_ids), top, by_lot=True
         )
         lists = np.append(positions(model.index.item_ids, item_ids), np.int32(-1))[items]
-    return Outcome(predictions, lists, np.array(model.parameters.history, float), seconds)
+    deviations = crps = np.zeros(0)
+    if scores_spread and model.gives_variance:
+        deviations = model.deviation(query)
+        if model.index.rated_values is not None:
+            crps = model.ranked_probability_scores(predictions, deviations, test.values)
+    return Outcome(predictions, lists, deviations, crps, model.parameters.convergence, seconds)
 
 
 def run_trial(trial: Trial) -> Outcome | FitError:
@@ -95,6 +111,8 @@ def run_trial(trial: Trial) -> Outcome | FitError:
 def _timed(trial: Trial) -> Outcome | FitError:
     fitted_on = trial.roles <= VALIDATION
     recipe = classes.recipe_of(trial.entry.model, trial.entry.settings)
+    if not trial.scores_spread:
+        recipe = recipe._replace(settings=recipe.settings.for_means_only())
     training = trial.ratings.take(fitted_on)
     validation = trial.roles[fitted_on] == VALIDATION if trial.shows_validation else None
     started = time.perf_counter()
@@ -103,4 +121,4 @@ def _timed(trial: Trial) -> Outcome | FitError:
     except FitError as failure:
         return failure
     fit_seconds, test = time.perf_counter() - started, trial.ratings.take(trial.roles == TEST)
-    return outcome_of(model, test, test.item_ids, trial.top, fit_seconds)
+    return outcome_of(model, test, test.item_ids, trial.top, fit_seconds, trial.scores_spread)

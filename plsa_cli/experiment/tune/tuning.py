@@ -140,7 +140,9 @@ def _search(
 
     def score(points: Sequence[Point], stage: str) -> list[float]:
         entries = (entry._replace(settings=entry.settings | point) for point in points)
-        trials = [Trial(ratings, roles, config.split.seed, changed, top) for changed in entries]
+        trials = [
+            Trial(ratings, roles, config.split.seed, changed, top, scores_spread=False) for changed in entries
+        ]
         outcomes = runner.run(trials, f"Tuning {entry.name}: {stage}")
         failures.extend(outcome for outcome in outcomes if isinstance(outcome, FitError))
         return [

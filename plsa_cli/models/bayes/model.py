@@ -1,6 +1,7 @@
 """The fitted model: the posterior mean of μ + b_u + b_i + p_u · q_i + time effects, and the variance around it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -14,12 +15,18 @@ from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import bias_ranker
 from plsa_cli.models.bayes import priors
 from plsa_cli.models.bayes.design import Design
-from plsa_cli.models.bayes.newcomers import NewcomerPrior, fill_unknown_user, with_newcomers
+from plsa_cli.models.bayes.newcomers import (
+    NewcomerPrior,
+    fill_unknown_item,
+    fill_unknown_user,
+    with_newcomers,
+)
 from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
 from plsa_cli.models.bayes.sampler import Chain
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
 from plsa_cli.models.bayes.updating import corrected
 from plsa_cli.models.contract import Iteration, Iterative, Ranker
+from plsa_cli.models.convergence import Convergence, split_r_hat
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.settings import Amount, Iterations, Settings
 from plsa_cli.models.stored import Part, Stored
@@ -29,6 +36,10 @@ from plsa_cli.models.updates.merging import Change
 _MOST_LEVELS = {"auto": 6, "ordinal": 64, "gaussian": 0}
 """On scales finer than whole stars, the Gaussian likelihood predicts better."""
 _USER_GROUPS = {"full": range(len(USER_PERIODS)), "day": range(DAY_GROUP + 1)}
+_LATER_SCALE = 1.07
+"""Tastes move on in ways that no time effect holds. Fitted to the last ratings of four sets' development splits."""
+_MOST_CHECKED = 50_000
+_MOST_R_HAT = 1.05
 
 
 class BayesSettings(Settings):
@@ -40,7 +51,7 @@ class BayesSettings(Settings):
     """With its bias, a row fills whole vectors when this is one less than a multiple of 16."""
     max_iterations: Iterations = 120
     tolerance: Amount = 0
-    """A chain ends once a window of sweeps moves the mean biases by less, in standard deviations."""
+    """A chain ends once its split R̂ is below 1 + tolerance, after two windows of kept sweeps at least."""
     burn_in: float = Field(0.15, ge=0, lt=1)
     chains: int = Field(1, ge=1, le=64)
     likelihood: Literal["auto", "gaussian", "ordinal"] = "auto"
@@ -78,6 +89,22 @@ def start_chains(settings: BayesSettings, table: Table, rng: np.random.Generator
         yield Chain(design, settings.factors + 1, levels, priors.for_levels(levels), rng)
 
 
+def _convergence(posterior: Posterior) -> Convergence:
+    r_hat = split_r_hat([np.array(draws) for draws in posterior.scores if draws])
+    if r_hat is None:
+        return Convergence(
+            shortfall="Sampling stopped short: too few sweeps were kept to tell if they mix. Raise max_iterations."
+        )
+    shortfall = (
+        f"Sampling stopped short: its split R-hat is {r_hat:.2f}, above {_MOST_R_HAT}. Raise max_iterations."
+    )
+    return Convergence(r_hat=r_hat, shortfall=shortfall if r_hat > _MOST_R_HAT else "")
+
+
+def _has_mixed(draws: list[Array], tolerance: float) -> bool:
+    return len(draws) >= 2 * WINDOW and (split_r_hat([np.array(draws)]) or np.inf) < 1 + tolerance
+
+
 class BayesFactors(Iterative):
     name = "bayes-factors"
     objective = "noise, in standard deviations"
@@ -92,6 +119,8 @@ class BayesFactors(Iterative):
     """Cut k is the lower end of level k."""
     time: Annotated[TimeEffects | None, Part(when=_is_timed)]
     newcomer_prior: Annotated[NewcomerPrior, Part()]
+    variance_scales: Annotated[Array, Stored("variance_scales", 2, positive=True)]
+    """After a user's last rating; and for newcomers and unknown users."""
 
     @classmethod
     def likely_sizes(cls, settings: BayesSettings, index: Index) -> dict[str, int]:
@@ -115,8 +144,10 @@ class BayesFactors(Iterative):
     def iterate(cls, settings: BayesSettings, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
         """Sweep after sweep, chain after chain. The parameters are the mean of the sweeps past each burn-in."""
         sweeps, posterior = settings.max_iterations, None
-        for chain in start_chains(settings, table, rng):
-            posterior, before = posterior or Posterior(chain, settings.rank), np.array(np.inf)
+        for number, chain in enumerate(start_chains(settings, table, rng)):
+            if posterior:
+                posterior.scores.append([])
+            posterior = posterior or Posterior(chain, settings.rank)
             for sweep in range(sweeps):
                 chain.sweep()
                 is_kept = sweep >= int(settings.burn_in * sweeps)
@@ -125,12 +156,15 @@ class BayesFactors(Iterative):
                     posterior.add(chain)
                 if ends_window:
                     posterior.close_window(chain)
-                yield Iteration(chain.noise_precision**-0.5, partial(cls.of, settings, chain, posterior))
-                if ends_window:
-                    biases = np.append(posterior.users["biases"], posterior.items["biases"])
-                    if np.abs(biases - before).mean() < settings.tolerance:
-                        break
-                    before = biases
+                yield Iteration(
+                    chain.noise_precision**-0.5, partial(cls.of, settings, chain, posterior), number
+                )
+                if (
+                    ends_window
+                    and settings.tolerance
+                    and _has_mixed(posterior.scores[-1], settings.tolerance)
+                ):
+                    break
 
     @classmethod
     def of(cls, settings: BayesSettings, chain: Chain, posterior: Posterior) -> Self:
@@ -143,20 +177,27 @@ class BayesFactors(Iterative):
             summary.biases, (user_factors, item_factors), table.pattern(), noise_variance
         )
         fill_unknown_user(summary, user_factors, cuts, table.user_counts, prior)
+        item_summary = items.summary()
+        fill_unknown_item(item_summary, (user_factors, item_factors), (table.user_counts, table.item_counts))
         summary.spread[-1:] = prior.spreads(item_factors, table.item_counts, np.zeros(1))
         if _is_timed(settings, design.table.index):
             time = design.time_effects(users.effects(design.user_slots), items.effects(design.item_slots))
-        return cls(
+        fitted = cls(
             settings=settings,
             index=design.table.index,
             users=summary,
-            items=items.summary(),
+            items=item_summary,
             user_factors=user_factors,
             item_factors=item_factors,
             levels=chain.levels,
             cuts=cuts,
             time=time,
             newcomer_prior=prior,
+            variance_scales=np.ones(2),
+            convergence=_convergence(posterior),
+        )
+        return replace(
+            fitted, variance_scales=np.array([_LATER_SCALE, fitted._misfit_of_unknown_user(table)])
         )
 
     def fold_in(self, table: Table, rng: np.random.Generator) -> "BayesFactors":
@@ -193,7 +234,23 @@ class BayesFactors(Iterative):
         return self._of_pairs(query)[0]
 
     def variance(self, query: Query) -> Array:
-        return self._of_pairs(query)[1]
+        later, new = self.variance_scales
+        scales = np.where(query.times > self.time.periods[query.users, 2], later, 1) if self.time else 1
+        is_new = (self.index.user_counts[query.users] == 0) | self.index.serves_newcomers
+        return self._of_pairs(query)[1] * np.where(is_new, new, scales)
+
+    def _misfit_of_unknown_user(self, table: Table) -> float:
+        """The mean of (error / deviation)² if the training ratings had come from users whom the model did not know.
+
+        Well-rated items count most, since one rating has hardly moved them.
+        """
+        rows = slice(None, None, 1 + len(table) // _MOST_CHECKED)
+        items = table.items[rows]
+        means, variances = self._of_pairs(
+            Query(np.full_like(items, table.n_users - 1), items, table.times[rows])
+        )
+        misfit = np.average((means - table.values[rows]) ** 2 / variances, weights=table.item_counts[items])
+        return max(float(misfit), 1)
 
     def ranker(self) -> Ranker:
         products = bias_ranker(self.users.biases, self.items.biases, self.vectors())

@@ -14,7 +14,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import Rows, nearest_levels, sums_of
 from plsa_cli.kernels.products import times_dense_on_all_cores
 from plsa_cli.kernels.scoring import dots
-from plsa_cli.models.bayes.posterior import Summary
+from plsa_cli.models.bayes.posterior import Summary, spreads_of, with_ones
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, user_keys
 from plsa_cli.models.stored import Arrays, Stored
 from plsa_cli.models.table import Table
@@ -49,29 +49,36 @@ class NewcomerPrior(Arrays):
 
     def spreads(self, item_factors: Array, item_counts: Array, counts: Array) -> Array:
         """The posterior variance of a typical score, for users with so many ratings of typical items."""
-        moments = second_moments(_features(item_factors), item_counts)
-        variances = np.linalg.eigvals(self.covariance @ moments).real.clip(0)
-        sizes, places = np.unique(counts, return_inverse=True)
-        return (variances / (1 + sizes[:, None] * variances / self.noise_variance)).sum(1)[places]
+        moments = second_moments(with_ones(item_factors), item_counts)
+        return spreads_of(self.covariance, moments, counts / self.noise_variance)
+
+
+def _typical_shares(counts: Array) -> Array:
+    """Most ids that a fit never saw are rare, but most questions are about the others. √n lies between."""
+    return np.sqrt(counts) / np.sqrt(counts).sum()
 
 
 def fill_unknown_user(
     users: Summary, factors: Array, cuts: Array, counts: Array, prior: NewcomerPrior
 ) -> None:
-    """The last row becomes a typical user's.
-
-    Light users count for more here than in the newcomers' prior, since most users that a fit never saw are light.
-    """
-    shares, by_rating = np.sqrt(counts) / np.sqrt(counts).sum(), counts / counts.sum()
+    """The last row becomes a typical user's."""
+    shares, by_rating = _typical_shares(counts), counts / counts.sum()
     users.biases[-1] = prior.mean[0] + (shares - by_rating) @ users.biases
     factors[-1], cuts[-1] = shares @ factors, shares @ cuts
-    users.noise[-1] = by_rating @ (
-        users.noise + users.spread
-    )  # What stays unknown of a trained user is noise to us.
+    # What stays unknown of a trained user is noise to us.
+    users.noise[-1] = by_rating @ (users.noise + users.spread)
 
 
-def _features(item_factors: Array) -> Array:
-    return np.column_stack([np.ones(len(item_factors), np.float32), item_factors])
+def fill_unknown_item(items: Summary, factors: tuple[Array, Array], counts: tuple[Array, Array]) -> None:
+    """The last row gets a typical item's bias, and all items' spread. Its factors stay a rare item's.
+
+    `factors` and `counts` are the users' and the items'.
+    """
+    shares, vectors = _typical_shares(counts[1]), np.column_stack([items.biases, factors[1]])
+    items.biases[-1] = vectors[-1, 0] = shares @ items.biases
+    covariance = second_moments(vectors - vectors[-1], shares)
+    moments = second_moments(with_ones(factors[0]), counts[0])
+    items.spread[-1] = np.trace(covariance @ moments) + shares @ items.spread
 
 
 def _scores_of(model: "BayesFactors", table: Table) -> Array:
@@ -103,7 +110,7 @@ def _solve_per_user(covariance_times: Callable[[Array], Array], targets: Array, 
 
 def with_newcomers(model: "BayesFactors", table: Table) -> "BayesFactors":
     """With K the prior covariance of a user's scores and e their errors, each term's mean is its covariance · K⁻¹e."""
-    prior, time, features = model.newcomer_prior, model.time, _features(model.item_factors)
+    prior, time, features = model.newcomer_prior, model.time, with_ones(model.item_factors)
     errors = _scores_of(model, table) - model.items.biases[table.items] - (features @ prior.mean)[table.items]
     noise = prior.noise_variance * model.items.noise[table.items] + np.abs(model.items.spread[table.items])
     slots: dict[int, tuple[Array, Array]] = {}

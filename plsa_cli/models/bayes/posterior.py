@@ -15,17 +15,26 @@ from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.sampler import Chain, Side
 from plsa_cli.models.bayes.time_effects import MeanEffects, Slots
 from plsa_cli.models.stored import Arrays, Stored
+from plsa_cli.models.updates.correction import second_moments
 
 WINDOW = 10
+_WATCHED = 1000
+"""How many pairs' scores are kept from every sweep, for R̂."""
 
 
-def _spread_share(counts: Array) -> Array:
-    """How much of a row's variance within a window reaches its scores.
+def with_ones(factors: Array) -> Array:
+    """What multiplies the other side's biases and factors."""
+    return np.column_stack([np.ones(len(factors), np.float32), factors])
 
-    Well-rated users, items and time effects stand in for each other, so a score varies less than they do.
-    A row with few ratings wanders further than one window shows.
+
+def spreads_of(covariance: Array, moments: Array, precisions: Array) -> Array:
+    """The posterior variance that a vector adds to a typical score: tr M (C⁻¹ + t M)⁻¹.
+
+    C is the vector's prior covariance, M the second moments of the other side's features, and t the sum of the
+    precisions of the row's ratings.
     """
-    return 0.4 + 0.9 * 3 / (3 + counts)
+    variances = np.linalg.eigvals(covariance @ moments).real.clip(0).astype(np.float32)
+    return (variances / (1 + precisions.astype(np.float32)[:, None] * variances)).sum(1)
 
 
 class Summary(Arrays):
@@ -41,7 +50,7 @@ class SideMeans:
     """Running sums for the users or the items."""
 
     def __init__(self, side: Side) -> None:
-        self.sweeps = self._in_window = self._windows = 0
+        self.sweeps = self._in_window = 0
         self._window = np.zeros_like(side.vectors)
         self._spread = np.zeros(len(side.counts))
         self._sums = {name: np.zeros_like(draw) for name, draw in self._draws(side).items()}
@@ -65,27 +74,18 @@ class SideMeans:
         for name, draw in self._draws(side).items():
             self._sums[name] += draw
 
-    def close_window(self, side: Side, other_vectors: Array, other_counts: Array) -> Array:
-        """The window's mean vectors. How far its last draw lies from them tells each row's uncertainty."""
+    def close_window(self, side: Side, other: Side, noise_precision: float) -> Array:
+        """The window's mean vectors. Its last draw tells each row's uncertainty."""
         means = self._window[:, : side.size] / self._in_window
-        if self._in_window > 1:
-            features = np.column_stack(
-                [np.ones(len(other_counts), np.float32), other_vectors[:, 1 : side.size]]
-            )
-            moments = (
-                features.T * ((other_counts + 1) / (other_counts + 1).sum()).astype(np.float32)
-            ) @ features
-            deviations = side.vectors[:, : side.size] - means
-            self._spread += _spread_share(side.counts) * np.einsum(
-                "ij,ij->i", deviations @ moments, deviations
-            )
-            self._windows += 1
+        moments = second_moments(with_ones(other.vectors[:, 1 : side.size]), other.counts)
+        precisions = noise_precision * side.weights * side.counts
+        self._spread += self._in_window * spreads_of(np.linalg.inv(side.precision), moments, precisions)
         means[side.counts == 0] = side.line[0, : side.size]
         self._window[:], self._in_window = 0, 0
         return means
 
     def summary(self, noise_variance: float = 1) -> Summary:
-        spread = self._spread / max(self._windows, 1)
+        spread = self._spread / self.sweeps
         return Summary(biases=self["biases"], noise=self["noise"] * noise_variance, spread=spread)
 
     def cuts(self) -> Array:
@@ -140,16 +140,23 @@ class Posterior:
         self.users, self.items = SideMeans(chain.users), SideMeans(chain.items)
         self._products = LowRankSum(chain.users.counts, chain.items.counts, rank)
         self._noise, self.in_window = 0.0, 0
+        table = chain.design.table
+        rows = np.random.default_rng(0).integers(len(table), size=(2, _WATCHED))
+        self._watched = table.users[rows[0]], table.items[rows[1]]
+        self.scores: list[list[Array]] = [[]]
+        """Of the watched pairs: for each chain, for each kept sweep."""
 
     def add(self, chain: Chain) -> None:
         self.users.add(chain.users)
         self.items.add(chain.items)
+        users, items = chain.users.vectors[self._watched[0]], chain.items.vectors[self._watched[1]]
+        self.scores[-1].append(users[:, 0] + items[:, 0] + np.einsum("ij,ij->i", users[:, 1:], items[:, 1:]))
         self._noise, self.in_window = self._noise + 1 / chain.noise_precision, self.in_window + 1
 
     def close_window(self, chain: Chain) -> None:
         sides = (self.users, chain.users, chain.items), (self.items, chain.items, chain.users)
         user_vectors, item_vectors = cores.map_parts(
-            lambda part: part[0].close_window(part[1], part[2].vectors, part[2].counts), sides
+            lambda part: part[0].close_window(part[1], part[2], chain.noise_precision), sides
         )
         self._products.add(user_vectors[:, 1:], item_vectors[:, 1:], self.in_window)
         self.in_window = 0

@@ -130,17 +130,6 @@ class Side:
         np.subtract(self.vectors, np.matmul(deviations, unwhiten, out=self._deviations), out=self.prior_means)
 
 
-def start_users(
-    design: Design, size: int, cuts: Cuts | None, priors: Priors, rng: np.random.Generator
-) -> Side:
-    """Before any draw, their residuals are the ratings, or the latent scores."""
-    effects = design.user_slots.effects(design.drifts)
-    users = Side(design.users, effects, size, design.table.n_items, priors.user_weights, rng)
-    users.ordinal = cuts.ordinal if cuts else NOT_ORDINAL
-    users.residuals[:] = cuts.ordinal.latents if cuts else design.table.values
-    return users
-
-
 class Chain:
     def __init__(
         self, design: Design, size: int, levels: Array, priors: Priors, rng: np.random.Generator
@@ -149,7 +138,11 @@ class Chain:
         self.design, self.levels, self.priors = design, levels, priors
         self.noise_precision = _FIRST_NOISE_PRECISION
         self.cuts = Cuts(table, levels, priors.cut_precision) if len(levels) else None
-        self.users = start_users(design, size, self.cuts, priors, user_rng)
+        effects = design.user_slots.effects(design.drifts)
+        self.users = Side(design.users, effects, size, table.n_items, priors.user_weights, user_rng)
+        self.users.ordinal = self.cuts.ordinal if self.cuts else NOT_ORDINAL
+        # Before any draw, the residuals are the ratings, or the latent scores.
+        self.users.residuals[:] = self.cuts.ordinal.latents if self.cuts else table.values
         self.items = Side(
             design.items, design.item_slots.effects(), size, table.n_users, priors.item_weights, item_rng
         )

@@ -11,8 +11,10 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import bias_ranker
 from plsa_cli.models.contract import Iteration, Iterative, Ranker, product_ranker
+from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Query
-from plsa_cli.models.plsa.calibration import UNCALIBRATED, calibrate, variance_features
+from plsa_cli.models.model import Recipe
+from plsa_cli.models.plsa.calibration import UNCALIBRATED, calibrated_weights, variance_features
 from plsa_cli.models.plsa.em import EM, Mixture, random_mixture
 from plsa_cli.models.plsa.emissions import MOST_LEVELS, Opinions, levels_of
 from plsa_cli.models.plsa.normalisation import Normalisation
@@ -22,7 +24,8 @@ from plsa_cli.models.table import Table
 from plsa_cli.models.updates.merging import Change
 from plsa_cli.progress import track
 
-_MOST_CALIBRATED = 50_000
+_FAR_FROM_TOLERANCE = 25
+"""A run whose last gain is within this multiple of the tolerance predicts as well as one that goes on."""
 _FOLD_IN_ITERATIONS, _UPDATE_ITERATIONS = 50, 8
 _BY_STATE = "restarts", "states"
 
@@ -33,6 +36,16 @@ def _is_free(settings: MixtureSettings, _: Index) -> bool:
 
 def _is_multinomial(settings: MixtureSettings, index: Index) -> bool:
     return settings.emission == "multinomial" or index.training.events
+
+
+def _convergence(histories: list[list[float]], settings: MixtureSettings) -> Convergence:
+    gain = max(history[-1] - history[-2] if len(history) > 1 else np.inf for history in histories)
+    if not settings.tolerance or gain < _FAR_FROM_TOLERANCE * settings.tolerance:
+        return Convergence(histories=histories)
+    shortfall = (
+        f"EM stopped short: at iteration {settings.max_iterations:,} it was still far from its tolerance."
+    )
+    return Convergence(histories=histories, shortfall=f"{shortfall} Raise max_iterations.")
 
 
 class Problem:
@@ -89,7 +102,7 @@ class MixtureModel(Iterative):
         # An unknown user is the average one. Under a Gaussian, an unknown item gets the user's own mean and spread.
         weights[-1], opinions.variances[-1] = weights[:-1].mean(0), 1
         if problem.levels is None:
-            opinions.means[-1] = 0
+            opinions.means[problem.table.item_counts == 0] = 0
         return cls(
             settings=problem.settings,
             index=problem.table.index,
@@ -113,9 +126,11 @@ class MixtureModel(Iterative):
 
     @classmethod
     def fit(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Self:
-        calibrates = settings.calibrate and not table.index.training.events
-        weights = cls._calibration(settings, table, *rng.spawn(1)) if calibrates else UNCALIBRATED
-        return replace(cls._uncalibrated(settings, table, rng), variance_weights=weights)
+        fitted = cls._uncalibrated(settings, table, rng)
+        if not settings.calibrate or table.index.training.events:
+            return fitted
+        probe = Recipe(cls, settings.for_means_only().model_copy(update={"restarts": 1}))
+        return replace(fitted, variance_weights=calibrated_weights(probe, table, rng))
 
     @classmethod
     def _uncalibrated(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Self:
@@ -127,15 +142,8 @@ class MixtureModel(Iterative):
             return list(track(objectives, f"Fitting {cls.name}", settings.max_iterations))
 
         histories = cores.map_parts(converge, restarts := problem.restarts(rng))
-        return replace(cls.of(problem, [em.mixture() for em in restarts]), history=histories[0])
-
-    @classmethod
-    def _calibration(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Array:
-        training, held_out = table.hold_out(rng)
-        probe = cls._uncalibrated(settings.model_copy(update={"restarts": 1}), training, rng)
-        held_out = held_out.take(rng.permutation(len(held_out))[:_MOST_CALIBRATED])
-        return calibrate(
-            probe._variance_features(held_out.query), probe.score(held_out.query) - held_out.values
+        return replace(
+            cls.of(problem, [em.mixture() for em in restarts]), convergence=_convergence(histories, settings)
         )
 
     def _opinions_in(self, restart: int) -> Opinions:
@@ -167,7 +175,7 @@ class MixtureModel(Iterative):
 
         mixtures = cores.map_parts(go_on, range(self.state_weights.shape[1]))
         return replace(
-            self.of(problem, mixtures), variance_weights=self.variance_weights, history=self.history
+            self.of(problem, mixtures), variance_weights=self.variance_weights, convergence=self.convergence
         )
 
     # Scoring.
@@ -194,14 +202,14 @@ class MixtureModel(Iterative):
             )
         return np.square(self.score(held_out.query) - held_out.values).sum(dtype=float)
 
-    def _variance_features(self, query: Query) -> Array:
+    def variance_features(self, query: Query) -> Array:
         squares = self._expect(query, self.variances + self.means**2)
         spread = np.maximum(squares - self._expect(query, self.means) ** 2, 1e-6)
-        support = self.index.user_counts[query.users], self.index.item_counts[query.items]
-        return variance_features(spread, self.normalisation.user_scales[query.users], *support)
+        scales = self.normalisation.user_scales[query.users]
+        return variance_features(spread, scales, self.index, query)
 
     def variance(self, query: Query) -> Array:
-        return np.exp(self._variance_features(query) @ self.variance_weights)
+        return np.exp(self.variance_features(query) @ self.variance_weights)
 
     def ranker(self) -> Ranker:
         normalisation, weights = self.normalisation, self.state_weights / self.means.shape[1]
@@ -251,19 +259,24 @@ class Plsa(MixtureModel):
     def _uncalibrated(cls, settings: PlsaSettings, table: Table, rng: np.random.Generator) -> Self:  # type: ignore[override]
         """Stop where the validation error rises, and then iterate once on all the ratings."""
         if not settings.early_stopping:
-            return super()._uncalibrated(settings, table, rng)
+            fitted = super()._uncalibrated(settings, table, rng)  # The limit takes the place of a prior.
+            return replace(fitted, convergence=Convergence(histories=fitted.convergence.histories))
         (training, validation), levels = table.hold_out(rng), levels_of(settings, table)
         part = Problem(settings, training, levels)
         stops = cores.map_parts(
             lambda em: cls._stop_early(em, part, validation, settings), part.restarts(rng)
         )
         whole, mixtures = Problem(settings, table, levels), []
-        for stopped, _ in stops:
+        for stopped, *_ in stops:
             em = EM(whole.emission, stopped)
             em.e_step()
             em.m_step()
             mixtures.append(em.mixture())
-        return replace(cls.of(whole, mixtures), history=stops[0][1])
+        _, histories, was_falling = zip(*stops, strict=True)
+        convergence = (
+            _convergence(list(histories), settings) if any(was_falling) else Convergence(histories=histories)
+        )
+        return replace(cls.of(whole, mixtures), convergence=convergence)
 
     def update(self, change: Change, rng: np.random.Generator) -> Self:
         """With no prior, more EM would overfit. So only users with fresh ratings move, and only new items."""
@@ -278,8 +291,11 @@ class Plsa(MixtureModel):
     @classmethod
     def _stop_early(
         cls, em: EM, problem: Problem, validation: Table, settings: PlsaSettings
-    ) -> tuple[Mixture, list[float]]:
-        """Iterate until the validation error has risen, and stayed up for `patience` iterations."""
+    ) -> tuple[Mixture, list[float], bool]:
+        """Iterate until the validation error has risen, and stayed up for `patience` iterations.
+
+        Returns the mixture, the history, and whether that error was still falling at the end.
+        """
         lowest, since_lowest, history = np.inf, 0, []
         for objective in em.iterate(settings.max_iterations, settings.tolerance):
             history.append(objective)
@@ -290,4 +306,4 @@ class Plsa(MixtureModel):
                 stopped = mixture
             if since_lowest == settings.patience:
                 break
-        return stopped, history
+        return stopped, history, since_lowest == 0

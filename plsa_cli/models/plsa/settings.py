@@ -32,7 +32,7 @@ class MixtureSettings(BiasSettings):
     prediction: Literal["forced", "free"] = "forced"
     restarts: int = Field(4, ge=1, le=256)
     calibrate: bool = True
-    """Make one more fit, without some ratings, to learn how far the model's variances can be trusted."""
+    """Make a small fit without some ratings, to learn how far the model's variances can be trusted."""
     variance_floor: float = Field(0.01, ge=1e-6, le=100)
     max_iterations: Iterations = 100
     tolerance: Amount = 1e-5
