@@ -46,7 +46,7 @@ def rows(movielens):
 
 def fit_keeping_every_sweep(training, test):
     """A default model, and the mean over its kept sweeps of each sweep's own predictions."""
-    recipe, predictions = Recipe.of("bayes-factors"), []
+    recipe, predictions = Recipe.of("bayes-factors", {"residual_neighbours": False}), []
     settings = recipe.settings
     (chain,) = start_chains(settings, recipe.table(training, 0), np.random.default_rng(0))
     for sweep in range(settings.max_iterations):
@@ -54,7 +54,7 @@ def fit_keeping_every_sweep(training, test):
             chain.sweep()
         if sweep >= int(settings.burn_in * settings.max_iterations):
             alone = BayesFactors.of(settings, chain, Posterior(chain, rank=1024))
-            predictions.append(alone.index.training.on_scale(alone.score(alone.index.locate(test))))
+            predictions.append(alone.index.training.on_scale(alone.posterior_mean(alone.index.locate(test))))
     return recipe.fit(training), np.mean(predictions, axis=0).clip(*training.bounds)
 
 

@@ -21,6 +21,7 @@ from plsa_cli.progress import log
 
 _NEIGHBOURS = "knn-baseline", {"model": "knn-baseline", "over": "users"}, "learned-knn"
 _LADDER = "baseline", *_NEIGHBOURS, "factors", "biased-factors", "implicit-factors", "time-factors"
+_FIRMNESS, _EXCESS = 5000, 0.05
 _SUPPORT_EDGES = np.array([10, 40, 160]), np.array([10, 100])
 """Of the bins of users' and of items' numbers of ratings."""
 
@@ -65,8 +66,18 @@ class BlendSettings(Settings):
 
 
 def _ridge(features: Array, targets: Array, centre: Array, penalty: float) -> Array:
-    normal = features.T @ features + penalty * np.eye(len(centre))
+    """Every member already has about the right mean and scale. So the constant and the sum of the weights move least."""
+    is_weight = np.append(np.ones(len(centre) - 1), 0)
+    firm = np.outer(is_weight, is_weight) + np.diag(1 - is_weight)
+    normal = features.T @ features + penalty * np.eye(len(centre)) + _FIRMNESS * firm
     return centre + np.linalg.solve(normal, features.T @ (targets - features @ centre))
+
+
+def _mean_of_the_good(scores: Array, targets: Array) -> Array:
+    """Equal weights, but for members whose squared error is some percent above the best one's."""
+    errors = np.square(scores[:, :-1] - targets[:, None]).sum(0) + 1e-9
+    weights = np.exp((1 - errors / errors.min()) / _EXCESS)
+    return np.append(weights / weights.sum(), 0)
 
 
 def _bins(user_support: Array, item_support: Array, user_edges: Array, item_edges: Array) -> Array:
@@ -116,9 +127,8 @@ class Blend(Parameters):
         bins = _bins(
             training.user_counts[held_out.users], training.item_counts[held_out.items], *_SUPPORT_EDGES
         )
-        # All bins together are drawn towards the plain mean, and each bin towards all together.
-        equal = np.append(np.full(len(recipes), 1 / len(recipes)), 0)
-        overall = _ridge(scores, held_out.values, equal, settings.ridge)
+        # All bins together are drawn towards a plain mean, and each bin towards all together.
+        overall = _ridge(scores, held_out.values, _mean_of_the_good(scores, held_out.values), settings.ridge)
         in_bins = (bins == number for number in range(12))
         weights = [
             _ridge(scores[rows], held_out.values[rows], overall, 10 * settings.ridge) for rows in in_bins

@@ -94,3 +94,9 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
         settings["members"] = settings["members"] or _DEFAULT_MEMBERS
         arrays["user_support_edges"] = np.array([10, 40, 160])
         arrays["item_support_edges"] = np.array([10, 100])
+    for name, own in [
+        (header["model"], settings),
+        *((own["model"], own) for own in settings.get("members", [])),
+    ]:
+        if name == "bayes-factors":
+            own["residual_neighbours"] = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from plsa_cli.models.bayes.newcomers import (
     with_newcomers,
 )
 from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
+from plsa_cli.models.bayes.residuals import ResidualNeighbours, directions_of
 from plsa_cli.models.bayes.sampler import Chain
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
 from plsa_cli.models.bayes.updating import corrected
@@ -58,6 +59,8 @@ class BayesSettings(Settings):
     time: Literal["full", "day", "none"] = "full"
     rank: int = Field(128, ge=1, le=1024)
     """Of the saved mean of the factors' products."""
+    residual_neighbours: bool = True
+    """Move each prediction by the user's residuals on similar items."""
 
     @property
     def uses_times(self) -> bool:
@@ -134,9 +137,6 @@ class BayesFactors(Iterative):
             "days": slots,
             "vector": sizes["kept rank"] + 1,
         }
-
-    def fault(self, sizes: dict[str, int]) -> str | None:
-        return super().fault(sizes | {"vector": self.item_factors.shape[-1] + 1})
 
     # Fitting.
 
@@ -230,8 +230,26 @@ class BayesFactors(Iterative):
         )
         return self._moments(users, items, scores, terms)
 
-    def score(self, query: Query) -> Array:
+    def posterior_mean(self, query: Query) -> Array:
         return self._of_pairs(query)[0]
+
+    @cached_property
+    def _directions(self) -> Array:
+        return directions_of(self.item_factors, self.index.item_counts)
+
+    @property
+    def _neighbours(self) -> ResidualNeighbours:
+        return ResidualNeighbours(self.index, self._directions, self.posterior_mean)
+
+    def score(self, query: Query) -> Array:
+        means = self.posterior_mean(query)
+        return means + self._neighbours.of_pairs(query) if self.settings.residual_neighbours else means
+
+    def fault(self, sizes: dict[str, int]) -> str | None:
+        lacks_ratings = self.index.rated_values is None or (self.time and self.index.rated_times is None)
+        if self.settings.residual_neighbours and lacks_ratings:
+            return "its ratings are missing"
+        return super().fault(sizes | {"vector": self.item_factors.shape[-1] + 1})
 
     def variance(self, query: Query) -> Array:
         later, new = self.variance_scales
@@ -258,12 +276,14 @@ class BayesFactors(Iterative):
 
         def expected_ratings(users: Array) -> Array:
             scores, terms = products.scores(users), time_terms(users)
-            return (
+            means = (
                 self._moments(users[:, None], slice(None), scores, terms)[0]
                 if len(self.levels)
                 else scores + terms[0]
             )
+            return (
+                means + self._neighbours.of_every_item(users) if self.settings.residual_neighbours else means
+            )
 
-        return Ranker(
-            expected_ratings, batch=1 << 18, sides=products.sides
-        )  # Its many passes then stay in cache.
+        # In small batches, its many passes stay in cache.
+        return Ranker(expected_ratings, batch=1 << 18, sides=products.sides)

@@ -63,7 +63,9 @@ def corrected(model: "BayesFactors", change: Change) -> "BayesFactors":
         ]
     users, items = bias_terms(change)
     effects = [term for side in sides for term in side.terms.values()]
-    user_factors, item_factors = correct(replace(model, time=time), change, [users, items, *effects], noise)
+    user_factors, item_factors = correct(
+        model, replace(model, time=time).posterior_mean, change, [users, items, *effects], noise
+    )
 
     return replace(
         model,

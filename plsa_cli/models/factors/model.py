@@ -66,7 +66,7 @@ class Factors(Iterative):
         return self._read(descent, readers)
 
     def update(self, change: Change, rng: np.random.Generator) -> Self:
-        user_factors, item_factors = correct(self, change, [])
+        user_factors, item_factors = correct(self, self.score, change, [])
         return replace(self, user_factors=user_factors, item_factors=item_factors)
 
     def vectors(self) -> tuple[Array, Array]:
@@ -92,7 +92,7 @@ class BiasedFactors(Factors):
 
     def update(self, change: Change, rng: np.random.Generator, effects: Sequence[SlotEffects] = ()) -> Self:
         users, items = bias_terms(change)
-        user_factors, item_factors = correct(self, change, [users, items, *effects])
+        user_factors, item_factors = correct(self, self.score, change, [users, items, *effects])
         biases = replace(
             self.biases, users=self.biases.users + users.steps, items=self.biases.items + items.steps
         )

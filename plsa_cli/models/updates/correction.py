@@ -4,7 +4,7 @@ With e the errors on the fresh ratings, the steps δ minimise Σ (e − Σ δ ·
 is its prior's plus that of its earlier ratings, which are taken to be typical ones. So only fresh ratings are read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels import als
 from plsa_cli.kernels.layout import Rows, counts_of, group, sums_of
 from plsa_cli.kernels.scoring import dots
+from plsa_cli.models.index import Query
 from plsa_cli.models.time_slots import look_up, owners_of, slots_of
 from plsa_cli.models.updates.merging import Change
 
@@ -109,12 +110,16 @@ class _Vectors:
 
 
 def correct(
-    model: Any, change: Change, scalars: Sequence[Scalars], noise: float = NOISE
+    model: Any,
+    score: Callable[[Query], Array],
+    change: Change,
+    scalars: Sequence[Scalars],
+    noise: float = NOISE,
 ) -> tuple[Array, Array]:
     """Fits the steps of the scalars, and returns the model's user and item factors with theirs."""
     fresh, counts = change.fresh, change.earlier_counts
     # The model has taken in a replaced rating, so only the difference is news.
-    errors = fresh.values - np.where(np.isnan(change.replaced), model.score(fresh.query), change.replaced)
+    errors = fresh.values - np.where(np.isnan(change.replaced), score(fresh.query), change.replaced)
     starts = model.user_factors, model.item_factors
     moments, (users, items) = list(map(second_moments, starts, counts)), map(np.copy, starts)
     user_side = _Vectors(fresh.users, fresh.items, counts[0], starts[1], moments, noise)
