@@ -9,6 +9,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.model import BayesFactors, BayesSettings
 from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.convergence import Convergence
+from plsa_cli.models.distribution import Histogram
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.lists.blend import ListBlend, ListBlendSettings
 from plsa_cli.models.model import Recipe
@@ -63,6 +64,9 @@ class Auto(Parameters):
 
     def variance(self, query: Query) -> Array:
         return self._predictor.variance(query)
+
+    def histogram(self) -> Histogram:
+        return self._predictor.histogram()
 
     def ranker(self) -> Ranker:
         return self._lister.ranker()

@@ -21,7 +21,7 @@ from plsa_cli.progress import log
 
 _NEIGHBOURS = "knn-baseline", {"model": "knn-baseline", "over": "users"}, "learned-knn"
 _LADDER = "baseline", *_NEIGHBOURS, "factors", "biased-factors", "implicit-factors", "time-factors"
-_FIRMNESS, _EXCESS = 5000, 0.05
+_SUM_PENALTY, _CONSTANT_PENALTY, _EXCESS = 200, 5000, 0.05
 _SUPPORT_EDGES = np.array([10, 40, 160]), np.array([10, 100])
 """Of the bins of users' and of items' numbers of ratings."""
 
@@ -66,17 +66,18 @@ class BlendSettings(Settings):
 
 
 def _ridge(features: Array, targets: Array, centre: Array, penalty: float) -> Array:
-    """Every member already has about the right mean and scale. So the constant and the sum of the weights move least."""
+    """Each member has about the right mean and scale, so the constant and the weights' sum move least."""
     is_weight = np.append(np.ones(len(centre) - 1), 0)
-    firm = np.outer(is_weight, is_weight) + np.diag(1 - is_weight)
-    normal = features.T @ features + penalty * np.eye(len(centre)) + _FIRMNESS * firm
+    firm = _SUM_PENALTY * np.outer(is_weight, is_weight) + _CONSTANT_PENALTY * np.diag(1 - is_weight)
+    normal = features.T @ features + penalty * np.eye(len(centre)) + firm
     return centre + np.linalg.solve(normal, features.T @ (targets - features @ centre))
 
 
 def _mean_of_the_good(scores: Array, targets: Array) -> Array:
     """Equal weights, but for members whose squared error is some percent above the best one's."""
     errors = np.square(scores[:, :-1] - targets[:, None]).sum(0) + 1e-9
-    weights = np.exp((1 - errors / errors.min()) / _EXCESS)
+    trust = len(targets) / (len(targets) + 100)
+    weights = np.exp(trust * (1 - errors / errors.min()) / _EXCESS)
     return np.append(weights / weights.sum(), 0)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.products import times_vector
 from plsa_cli.models.convergence import Convergence
+from plsa_cli.models.distribution import Histogram
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Arrays
@@ -155,6 +156,8 @@ class ExplainsLists(Protocol):
 @runtime_checkable
 class GivesVariance(Protocol):
     def variance(self, query: Query) -> Array: ...
+
+    def histogram(self) -> Histogram: ...
 
 
 @runtime_checkable

@@ -6,6 +6,7 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import Rows, offsets
+from plsa_cli.models.distribution import Histogram
 
 _BIASES = {"user_shrinkage": None, "item_shrinkage": None, "popularity_prior": True}
 _BIAS_PENALTIES = {"user_bias_penalty": 0.0, "item_bias_penalty": 0.0}
@@ -90,6 +91,8 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
         arrays[prefix + "variance_scales"] = np.ones(2, np.float32)
     for key in [key for key in arrays if key.endswith("variance_weights")]:
         arrays[key] = np.append(arrays[key], np.zeros(3, np.float32))  # Three terms have been added.
+    for key in [key for key in arrays if key.endswith(("variance_weights", "variance_scales"))]:
+        arrays |= Histogram.empty().by_key(key.rpartition("variance_")[0])
     if header["model"] == "blend":
         settings["members"] = settings["members"] or _DEFAULT_MEMBERS
         arrays["user_support_edges"] = np.array([10, 40, 160])

@@ -17,7 +17,6 @@ from plsa_cli.data.reading.values import Precedent
 from plsa_cli.errors import FitError, PlsaError
 from plsa_cli.models import contract, registry
 from plsa_cli.models.contract import Parameters, Ranker
-from plsa_cli.models.distribution import Histogram
 from plsa_cli.models.index import Index, Query, Training
 from plsa_cli.models.serving.lists import NO_FILTERS, Filters, Lister
 from plsa_cli.models.settings import Settings
@@ -151,15 +150,11 @@ class Model:
             raise PlsaError(f"{self.name} {lack}. Use one of: {', '.join(registry.names_with(capability))}.")
         return self.parameters
 
-    @staticmethod
-    def _lack_of_ratings(why: str) -> PlsaError:
-        return PlsaError(
-            f"This model file of version 1 does not hold its ratings, {why} Train it again, once."
-        )
-
     def _require_ratings(self, why: str) -> None:
         if self.index.rated_values is None or (self.precedent.has_times and self.index.rated_times is None):
-            raise self._lack_of_ratings(why)
+            raise PlsaError(
+                f"This model file of version 1 does not hold its ratings, {why} Train it again, once."
+            )
 
     def for_newcomers(self, ratings: Ratings, with_histories: bool = False) -> "Model":
         """This model with other users, learned from their ratings of known items. Nothing is retrained.
@@ -236,12 +231,6 @@ class Model:
                 parameters.variance(self.locate(pairs)), dtype=np.float64
             )
 
-    @cached_property
-    def _histogram(self) -> Histogram:
-        if self.index.rated_values is None:
-            raise self._lack_of_ratings("so it gives no probabilities.")
-        return Histogram.of(self.index.rated_values)
-
     def chances_at_least(self, pairs: Pairs | Query, rating: float) -> Array:
         parameters = self._predictor(contract.GivesVariance, "gives no probabilities")
         training, query = self.index.training, self.locate(pairs)
@@ -249,16 +238,22 @@ class Model:
             raise PlsaError(
                 f"--at-least takes a rating from {training.low:g} to {training.high:g}, not {rating!r}."
             )
+        if not len(parameters.histogram().levels):
+            raise PlsaError("This model file of version 1 gives no probabilities. Train it again, once.")
         (threshold,) = training.standardised(np.array([rating]))
         with cores.occupied():
-            return self._histogram.chances_at_least(
+            return parameters.histogram().chances_at_least(
                 parameters.score(query), parameters.variance(query), threshold
             )
 
     def ranked_probability_scores(self, predictions: Array, deviations: Array, ratings: Array) -> Array:
+        """Empty for a model file of version 1."""
+        histogram = self._predictor(contract.GivesVariance, "gives no probabilities").histogram()
+        if not len(histogram.levels):
+            return np.zeros(0)
         training = self.index.training.widened()
         means, variances = training.standardised(predictions), (deviations / training.spread) ** 2
-        scores = self._histogram.ranked_probability_scores(means, variances, training.standardised(ratings))
+        scores = histogram.ranked_probability_scores(means, variances, training.standardised(ratings))
         return training.spread * scores
 
     def neighbours(self, pairs: Pairs | Query, most: int) -> tuple[Array, Array, Array]:

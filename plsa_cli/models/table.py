@@ -71,6 +71,12 @@ class Table:
     def query(self) -> Query:
         return Query(self.users, self.items, self.times)
 
+    def sample(self, most: int) -> tuple[Query, Array]:
+        """Evenly spaced pairs, and their ratings."""
+        step = 1 + len(self) // most
+        users, items, times = (column[::step].copy() for column in (self.users, self.items, self.times))
+        return Query(users, items, times), self.values[::step]
+
     def pattern(self) -> Rows:
         """Who rated what, without the values."""
         return Rows(offsets(self.user_counts), self.items, self.values[:0])

@@ -13,6 +13,7 @@ from plsa_cli.kernels.gibbs import layout_of
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.models.bayes.posterior import LowRankSum
 from plsa_cli.models.bayes.priors import Gamma, Wishart
+from plsa_cli.models.bayes.residuals import directions_of
 from plsa_cli.models.bayes.sampler import Side
 from plsa_cli.models.model import Recipe
 from tests.samples import development_split, held_out_rmse, ratings_of, simulated
@@ -179,7 +180,7 @@ def test_the_compact_model_is_as_good_as_every_sweep(real_data):
 
 
 @pytest.mark.parametrize(
-    ("dataset", "most"), [("movielens", 0.812), ("ml-latest-small", 0.788), ("movietweetings", 1.484)]
+    ("dataset", "most"), [("movielens", 0.805), ("ml-latest-small", 0.781), ("movietweetings", 1.478)]
 )
 def test_the_defaults_on_real_ratings(real_data, dataset, most):
     assert held_out_rmse("bayes-factors", real_data(dataset)) <= most
@@ -188,3 +189,27 @@ def test_the_defaults_on_real_ratings(real_data, dataset, most):
 def test_the_ordinal_likelihood_refuses_continuous_ratings():
     with pytest.raises(PlsaError, match="Use likelihood: gaussian"):
         Recipe.of("bayes-factors", {"likelihood": "ordinal"}).fit(simulated(step=0))
+
+
+def test_residual_neighbours_follow_their_formula():
+    model = Recipe.of("bayes-factors").fit(simulated())
+    fitted, query = model.parameters, model.locate(simulated())
+    directions = directions_of(fitted.item_factors, model.index.item_counts)
+    residuals = model.index.training.standardised(simulated().values) - fitted.posterior_mean(query)
+    weights = np.maximum(directions @ directions.T, 0) ** 4
+    np.fill_diagonal(weights, 0)
+    for user in range(3):
+        own = query.users == user
+        everything = model.index.query(
+            np.full(len(weights), user, np.int32), np.arange(len(weights), dtype=np.int32)
+        )
+        near = weights[:, query.items[own]]
+        moves = fitted.score(everything) - fitted.posterior_mean(everything)
+        np.testing.assert_allclose(moves, near @ residuals[own] / (near.sum(1) + 0.6), atol=1e-5)
+
+
+def test_residual_neighbours_pay(real_data):
+    training, test = development_split(real_data("ml-100k"))
+    model = Recipe.of("bayes-factors").fit(training)
+    plain = model.index.training.on_scale(model.parameters.posterior_mean(model.locate(test))).clip(1, 5)
+    assert rmse(model.predict(test) - test.values) < rmse(plain - test.values) - 0.003

@@ -95,8 +95,7 @@ def outcome_of(
     deviations = crps = np.zeros(0)
     if scores_spread and model.gives_variance:
         deviations = model.deviation(query)
-        if model.index.rated_values is not None:
-            crps = model.ranked_probability_scores(predictions, deviations, test.values)
+        crps = model.ranked_probability_scores(predictions, deviations, test.values)
     return Outcome(predictions, lists, deviations, crps, model.parameters.convergence, seconds)
 
 

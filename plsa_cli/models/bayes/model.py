@@ -28,6 +28,7 @@ from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffe
 from plsa_cli.models.bayes.updating import corrected
 from plsa_cli.models.contract import Iteration, Iterative, Ranker
 from plsa_cli.models.convergence import Convergence, split_r_hat
+from plsa_cli.models.distribution import Histogram
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.settings import Amount, Iterations, Settings
 from plsa_cli.models.stored import Part, Stored
@@ -124,6 +125,7 @@ class BayesFactors(Iterative):
     newcomer_prior: Annotated[NewcomerPrior, Part()]
     variance_scales: Annotated[Array, Stored("variance_scales", 2, positive=True)]
     """After a user's last rating; and for newcomers and unknown users."""
+    base_histogram: Annotated[Histogram, Part()]
 
     @classmethod
     def likely_sizes(cls, settings: BayesSettings, index: Index) -> dict[str, int]:
@@ -132,6 +134,7 @@ class BayesFactors(Iterative):
         sizes = {"kept rank": min(settings.rank, settings.factors * windows), "rows": index.n_users}
         return sizes | {
             "levels": 6,
+            "bars": 10,
             "groups": 6,
             "slots": slots,
             "days": slots,
@@ -194,10 +197,13 @@ class BayesFactors(Iterative):
             time=time,
             newcomer_prior=prior,
             variance_scales=np.ones(2),
+            base_histogram=Histogram.empty(),
             convergence=_convergence(posterior),
         )
         return replace(
-            fitted, variance_scales=np.array([_LATER_SCALE, fitted._misfit_of_unknown_user(table)])
+            fitted,
+            variance_scales=np.array([_LATER_SCALE, fitted._misfit_of_unknown_user(table)]),
+            base_histogram=Histogram.of(table, fitted.posterior_mean, fitted.variance),
         )
 
     def fold_in(self, table: Table, rng: np.random.Generator) -> "BayesFactors":
@@ -262,13 +268,13 @@ class BayesFactors(Iterative):
 
         Well-rated items count most, since one rating has hardly moved them.
         """
-        rows = slice(None, None, 1 + len(table) // _MOST_CHECKED)
-        items = table.items[rows]
-        means, variances = self._of_pairs(
-            Query(np.full_like(items, table.n_users - 1), items, table.times[rows])
-        )
-        misfit = np.average((means - table.values[rows]) ** 2 / variances, weights=table.item_counts[items])
+        query, values = table.sample(_MOST_CHECKED)
+        means, variances = self._of_pairs(query._replace(users=np.full_like(query.users, table.n_users - 1)))
+        misfit = np.average((means - values) ** 2 / variances, weights=table.item_counts[query.items])
         return max(float(misfit), 1)
+
+    def histogram(self) -> Histogram:
+        return self.base_histogram
 
     def ranker(self) -> Ranker:
         products = bias_ranker(self.users.biases, self.items.biases, self.vectors())

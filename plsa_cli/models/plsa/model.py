@@ -12,6 +12,7 @@ from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import bias_ranker
 from plsa_cli.models.contract import Iteration, Iterative, Ranker, product_ranker
 from plsa_cli.models.convergence import Convergence
+from plsa_cli.models.distribution import Histogram
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.model import Recipe
 from plsa_cli.models.plsa.calibration import UNCALIBRATED, calibrated_weights, variance_features
@@ -81,10 +82,11 @@ class MixtureModel(Iterative):
         Stored("level_probabilities", "items", "levels", *_BY_STATE, positive=True, when=_is_multinomial),
     ]
     variance_weights: Annotated[Array, Stored("variance_weights", len(UNCALIBRATED))]
+    base_histogram: Annotated[Histogram, Part()]
 
     @classmethod
     def likely_sizes(cls, settings: MixtureSettings, index: Index) -> dict[str, int]:
-        return {"levels": 10}
+        return {"levels": 10, "bars": 10}
 
     @classmethod
     def takes_events(cls, settings: MixtureSettings) -> bool:
@@ -110,6 +112,7 @@ class MixtureModel(Iterative):
             state_weights=weights,
             levels=problem.levels,
             variance_weights=UNCALIBRATED,
+            base_histogram=Histogram.empty(),
             **opinions._asdict(),
         )
 
@@ -127,10 +130,12 @@ class MixtureModel(Iterative):
     @classmethod
     def fit(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Self:
         fitted = cls._uncalibrated(settings, table, rng)
-        if not settings.calibrate or table.index.training.events:
+        if table.index.training.events:
             return fitted
-        probe = Recipe(cls, settings.for_means_only().model_copy(update={"restarts": 1}))
-        return replace(fitted, variance_weights=calibrated_weights(probe, table, rng))
+        if settings.calibrate:
+            probe = Recipe(cls, settings.for_means_only().model_copy(update={"restarts": 1}))
+            fitted = replace(fitted, variance_weights=calibrated_weights(probe, table, rng))
+        return replace(fitted, base_histogram=Histogram.of(table, fitted.score, fitted.variance))
 
     @classmethod
     def _uncalibrated(cls, settings: MixtureSettings, table: Table, rng: np.random.Generator) -> Self:
@@ -175,7 +180,10 @@ class MixtureModel(Iterative):
 
         mixtures = cores.map_parts(go_on, range(self.state_weights.shape[1]))
         return replace(
-            self.of(problem, mixtures), variance_weights=self.variance_weights, convergence=self.convergence
+            self.of(problem, mixtures),
+            variance_weights=self.variance_weights,
+            base_histogram=self.base_histogram,
+            convergence=self.convergence,
         )
 
     # Scoring.
@@ -210,6 +218,9 @@ class MixtureModel(Iterative):
 
     def variance(self, query: Query) -> Array:
         return np.exp(self.variance_features(query) @ self.variance_weights)
+
+    def histogram(self) -> Histogram:
+        return self.base_histogram
 
     def ranker(self) -> Ranker:
         normalisation, weights = self.normalisation, self.state_weights / self.means.shape[1]
@@ -272,9 +283,11 @@ class Plsa(MixtureModel):
             em.e_step()
             em.m_step()
             mixtures.append(em.mixture())
-        _, histories, was_falling = zip(*stops, strict=True)
+        _, histories, ended_too_soon = zip(*stops, strict=True)
         convergence = (
-            _convergence(list(histories), settings) if any(was_falling) else Convergence(histories=histories)
+            _convergence(list(histories), settings)
+            if any(ended_too_soon)
+            else Convergence(histories=histories)
         )
         return replace(cls.of(whole, mixtures), convergence=convergence)
 
@@ -294,7 +307,7 @@ class Plsa(MixtureModel):
     ) -> tuple[Mixture, list[float], bool]:
         """Iterate until the validation error has risen, and stayed up for `patience` iterations.
 
-        Returns the mixture, the history, and whether that error was still falling at the end.
+        Returns the mixture, the history, and whether it ended too soon to see the rise.
         """
         lowest, since_lowest, history = np.inf, 0, []
         for objective in em.iterate(settings.max_iterations, settings.tolerance):
@@ -306,4 +319,4 @@ class Plsa(MixtureModel):
                 stopped = mixture
             if since_lowest == settings.patience:
                 break
-        return stopped, history, since_lowest == 0
+        return stopped, history, since_lowest == 0 or len(history) < settings.patience
