@@ -20,21 +20,31 @@ _MOST_COUNTED, _MOST_FITTED, _ROUNDS = 200_000, 2000, 4
 _BATCH = 1 << 15
 
 
-def _counted(values: Array) -> tuple[Array, Array]:
-    """With over 101 distinct values, the levels are quantiles."""
-    values = values[:: 1 + len(values) // _MOST_COUNTED]
+def _counted(table: Table) -> tuple[Array, Array]:
+    """With over 101 distinct values, the levels are quantiles. The ends of the scale are always possible."""
+    training, values = table.index.training, table.values[:: 1 + len(table) // _MOST_COUNTED]
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) > _MOST_LEVELS:
         quantiles = np.quantile(values, (np.arange(_MOST_LEVELS) + 0.5) / _MOST_LEVELS, method="nearest")
         levels, counts = np.unique(quantiles, return_counts=True)
-    return levels.astype(float), counts / counts.sum()
+    low, high = training.standardised(np.array([training.low, training.high]))
+    unseen = [
+        end
+        for end, is_unseen in ((low, low < levels[0] - 1e-3), (high, high > levels[-1] + 1e-3))
+        if is_unseen
+    ]
+    levels, shares = (
+        np.append(levels, unseen),
+        np.append(counts / counts.sum(), [0.5 / len(values)] * len(unseen)),
+    )
+    return np.sort(levels).astype(float), shares[np.argsort(levels)] / shares.sum()
 
 
 class Histogram(Arrays):
     """Of standardised ratings. It is empty in a model file of version 1."""
 
     levels: Annotated[
-        Array, Stored("histogram_levels", "bars", dtype=np.float64, lengths=range(_MOST_LEVELS + 1))
+        Array, Stored("histogram_levels", "bars", dtype=np.float64, lengths=range(_MOST_LEVELS + 3))
     ]
     heights: Annotated[Array, Stored("histogram_heights", "bars", dtype=np.float64, positive=True)]
 
@@ -47,7 +57,7 @@ class Histogram(Arrays):
         cls, table: Table, mean_of: Callable[[Query], Array], variance_of: Callable[[Query], Array]
     ) -> Self:
         """By iterative proportional fitting, on a sample of the training pairs."""
-        levels, shares = _counted(table.values)
+        levels, shares = _counted(table)
         query, _ = table.sample(_MOST_FITTED)
         means, variances = mean_of(query), variance_of(query)
         # On ratings that it has seen, a model's means spread too far.
@@ -68,7 +78,9 @@ class Histogram(Arrays):
 
     def chances_at_least(self, means: Array, variances: Array, threshold: float) -> Array:
         is_enough = self.levels >= threshold - 1e-5  # Standardising rounds.
-        return self._summed(means, variances, lambda chances, _: chances[:, is_enough]).round(9)
+        if is_enough.all():
+            return np.ones(len(means))
+        return self._summed(means, variances, lambda chances, _: chances[:, is_enough]).clip(0, 1)
 
     def ranked_probability_scores(self, means: Array, variances: Array, values: Array) -> Array:
         """CRPS: E|X − value| − E|X − X′| / 2. For a prediction with no spread it is the absolute error."""

@@ -226,17 +226,17 @@ class Model:
     def deviation(self, pairs: Pairs | Query) -> Array:
         """The standard deviation of each rating around its prediction."""
         parameters = self._predictor(contract.GivesVariance, "gives no uncertainty")
+        training = self.index.training
         with cores.occupied():
-            return self.index.training.spread * np.sqrt(
-                parameters.variance(self.locate(pairs)), dtype=np.float64
-            )
+            deviations = training.spread * np.sqrt(parameters.variance(self.locate(pairs)), dtype=np.float64)
+        return np.minimum(deviations, (training.high - training.low) / 2)  # No more is possible on the scale.
 
     def chances_at_least(self, pairs: Pairs | Query, rating: float) -> Array:
         parameters = self._predictor(contract.GivesVariance, "gives no probabilities")
         training, query = self.index.training, self.locate(pairs)
         if not (isinstance(rating, Real) and training.low <= rating <= training.high):
             raise PlsaError(
-                f"--at-least takes a rating from {training.low:g} to {training.high:g}, not {rating!r}."
+                f"--at-least takes a number from {training.low:g} to {training.high:g}, not {rating!r}."
             )
         if not len(parameters.histogram().levels):
             raise PlsaError("This model file of version 1 gives no probabilities. Train it again, once.")

@@ -77,7 +77,9 @@ def uncertainty_tables(evaluation: Evaluation) -> list[ResultTable]:
     names = {
         metric: name for metric, name in names.items() if all(metric in result.scores for result in results)
     }
-    note = "Honest deviations give 0.9 and 1. CRPS is a proper score of the whole distribution, and lower is better."
+    note = "Honest deviations give 0.9 and 1." + " CRPS is a proper score, and lower is better." * (
+        "crps" in names
+    )
     return [_metric_table("Uncertainty", results, names, [note], compact=True)] if results else []
 
 

@@ -142,3 +142,20 @@ def test_a_fit_that_stops_short_says_so(real_data, name, caplog):
     assert caplog.text.count("stopped short") == 1
     (result,) = plsa.evaluate(dataset=ratings, models={name: {"max_iterations": 6}}).to_dict()["results"]
     assert result["warning"] in caplog.messages[-1]
+
+
+def test_rare_ones_among_zeros_get_honest_chances():
+    ratings = simulated(400, 200, 30_000, step=0)
+    is_one = ratings.values <= np.quantile(ratings.values, 0.04)
+    training, test = development_split(replace(ratings, values=is_one.astype(float), scale=(0, 1)))
+    rows = plsa.fit(training, "bayes-factors").predict(test, uncertainty=True, at_least=1)
+    assert rows.deviation.max() <= 0.5
+    assert rows.probability.mean() == pytest.approx(test.values.mean(), rel=0.25)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_rating_value_that_an_update_brings_becomes_likely(name):
+    ratings = simulated()
+    model, fives = plsa.fit(ratings.take(ratings.values < 5), name), ratings.take(ratings.values == 5)
+    assert 0 < model.predict(fives, at_least=5).probability.mean() < 0.05
+    assert model.update(fives).predict(fives, at_least=5).probability.mean() > 0.07

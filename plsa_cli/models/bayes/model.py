@@ -41,7 +41,7 @@ _USER_GROUPS = {"full": range(len(USER_PERIODS)), "day": range(DAY_GROUP + 1)}
 _LATER_SCALE = 1.07
 """Tastes move on in ways that no time effect holds. Fitted to the last ratings of four sets' development splits."""
 _MOST_CHECKED = 50_000
-_MOST_R_HAT = 1.05
+_MOST_R_HAT, _FEWEST_KEPT = 1.05, 20
 
 
 class BayesSettings(Settings):
@@ -74,11 +74,11 @@ def _is_timed(settings: BayesSettings, index: Index) -> bool:
 
 def _ordinal_levels(settings: BayesSettings, table: Table) -> Array:
     levels = np.unique(table.values)
-    if 3 <= len(levels) <= _MOST_LEVELS[settings.likelihood]:
+    if 2 <= len(levels) <= _MOST_LEVELS[settings.likelihood]:
         return levels
     if settings.likelihood == "ordinal":
         raise PlsaError(
-            f"likelihood: ordinal takes 3 to {_MOST_LEVELS['ordinal']} distinct rating values, and "
+            f"likelihood: ordinal takes 2 to {_MOST_LEVELS['ordinal']} distinct rating values, and "
             f"{table.index.training.dataset} has {len(levels):,}. Use likelihood: gaussian."
         )
     return levels[:0]
@@ -95,18 +95,19 @@ def start_chains(settings: BayesSettings, table: Table, rng: np.random.Generator
 
 def _convergence(posterior: Posterior) -> Convergence:
     r_hat = split_r_hat([np.array(draws) for draws in posterior.scores if draws])
-    if r_hat is None:
+    if r_hat is None or min(map(len, posterior.scores)) < _FEWEST_KEPT:
         return Convergence(
-            shortfall="Sampling stopped short: too few sweeps were kept to tell if they mix. Raise max_iterations."
+            r_hat=r_hat,
+            shortfall="Sampling stopped short: too few sweeps were kept to tell if they mix. Raise max_iterations.",
         )
     shortfall = (
-        f"Sampling stopped short: its split R-hat is {r_hat:.2f}, above {_MOST_R_HAT}. Raise max_iterations."
+        f"Sampling stopped short: its split R-hat is {r_hat:.3f}, above {_MOST_R_HAT}. Raise max_iterations."
     )
     return Convergence(r_hat=r_hat, shortfall=shortfall if r_hat > _MOST_R_HAT else "")
 
 
 def _has_mixed(draws: list[Array], tolerance: float) -> bool:
-    return len(draws) >= 2 * WINDOW and (split_r_hat([np.array(draws)]) or np.inf) < 1 + tolerance
+    return len(draws) >= _FEWEST_KEPT and (split_r_hat([np.array(draws)]) or np.inf) < 1 + tolerance
 
 
 class BayesFactors(Iterative):
@@ -117,7 +118,7 @@ class BayesFactors(Iterative):
     items: Annotated[Summary, Part("item_", {"rows": "items"})]
     user_factors: Annotated[Array, Stored("user_factors", "users", "kept rank")]
     item_factors: Annotated[Array, Stored("item_factors", "items", "kept rank")]
-    levels: Annotated[Array, Stored("levels", "levels", lengths={0, *range(3, _MOST_LEVELS["ordinal"] + 1)})]
+    levels: Annotated[Array, Stored("levels", "levels", lengths={0, *range(2, _MOST_LEVELS["ordinal"] + 1)})]
     """Empty under the Gaussian likelihood."""
     cuts: Annotated[Array, Stored("user_cuts", "users", "levels")]
     """Cut k is the lower end of level k."""
@@ -210,7 +211,8 @@ class BayesFactors(Iterative):
         return with_newcomers(self, table)
 
     def update(self, change: Change, rng: np.random.Generator) -> "BayesFactors":
-        return corrected(self, change)
+        moved = corrected(self, change)
+        return replace(moved, base_histogram=Histogram.of(change.table, moved.posterior_mean, moved.variance))
 
     # Scoring.
 

@@ -86,7 +86,7 @@ def _scores_of(model: "BayesFactors", table: Table) -> Array:
     if not len(model.levels):
         return table.values
     cuts = np.sort(model.cuts[-1, 1:])
-    width = np.diff(cuts).mean()
+    width = np.diff(cuts).mean() if len(cuts) > 1 else 1.6  # Each half of a normal has its mean at 0.8.
     ends = np.concatenate([cuts[:1] - width, cuts, cuts[-1:] + width])
     return ((ends[1:] + ends[:-1]) / 2)[nearest_levels(model.levels, table.values)]
 

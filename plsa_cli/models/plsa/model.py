@@ -179,12 +179,12 @@ class MixtureModel(Iterative):
             return em.mixture()
 
         mixtures = cores.map_parts(go_on, range(self.state_weights.shape[1]))
-        return replace(
-            self.of(problem, mixtures),
-            variance_weights=self.variance_weights,
-            base_histogram=self.base_histogram,
-            convergence=self.convergence,
+        moved = replace(
+            self.of(problem, mixtures), variance_weights=self.variance_weights, convergence=self.convergence
         )
+        if self.index.training.events:
+            return moved
+        return replace(moved, base_histogram=Histogram.of(change.table, moved.score, moved.variance))
 
     # Scoring.
 

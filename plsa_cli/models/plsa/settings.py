@@ -52,6 +52,7 @@ class PlsaSettings(MixtureSettings):
     states: int = Field(4, ge=1, le=1024)
     early_stopping: bool = True
     patience: Iterations = 30
+    max_iterations: Iterations = 300
 
     def search_space(self) -> SearchSpace:
         """The paper tunes nothing in Hofmann's model."""
