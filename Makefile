@@ -9,7 +9,7 @@ ifneq ($(wildcard ../shared/data),)
 export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install test lint reproduce demo ladder record agreement bench bench-quick
+.PHONY: install test lint reproduce demo ladder record tables agreement bench bench-quick
 .PHONY: check-release check-slow check-bounds check-cpus check-pythons
 
 install: $(INSTALLED)
@@ -39,6 +39,11 @@ ladder: install
 
 record: install
 	$(PLSA) evaluate configs/record.yaml
+
+tables: install
+	$(PLSA) evaluate configs/our-ratings.yaml
+	$(PLSA) tune configs/our-lists.yaml --out results/our-lists
+	$(PLSA) evaluate results/our-lists/tuned.yaml
 
 $(PEERS): benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers

@@ -8,8 +8,10 @@ from plsa_cli.errors import PlsaError
 if TYPE_CHECKING:
     from plsa_cli.api import (
         Evaluation,
+        Evaluations,
         Recommender,
         Tuning,
+        Tunings,
         describe,
         download,
         evaluate,
@@ -25,9 +27,11 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Evaluation",
+    "Evaluations",
     "PlsaError",
     "Recommender",
     "Tuning",
+    "Tunings",
     "describe",
     "download",
     "evaluate",

@@ -30,6 +30,7 @@ def _labelled(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     help="Add another program's predictions on the output of `plsa split`.",
 )
 @click.option("--top", metavar="K[,K]", help="Also score top-K lists, beside `most-rated`.")
+@click.option("--curves", is_flag=True, default=None, help="Draw training and held-out error by iteration.")
 @options.running
 @options.results_folder
 @click.option(
@@ -53,11 +54,14 @@ def command(
       plsa evaluate --dataset ratings.csv --model baseline --model prior-plsa
       plsa evaluate --trained model.plsa --test test.csv
     """
+    from plsa_cli.reporting.across import tables_across
     from plsa_cli.reporting.folders import default_folder
     from plsa_cli.reporting.formats import as_text
     from plsa_cli.reporting.tables import summary_tables
 
-    page = bool(out or config or len(overrides["models"]) != 1) if page is None else page
+    is_quick = len(overrides["models"]) == 1 and not (out or config or overrides["curves"])
+    page = not is_quick if page is None else page
+    evaluation: api.Evaluation | api.Evaluations
     if trained:
         given = {key: value for key, value in overrides.items() if value not in (None, (), {}, False)}
         taken = {"test", "top", "seed", "jobs", "columns", "scale", "missing", "layout", "encoding"}
@@ -66,10 +70,15 @@ def command(
         evaluation = api.score(trained, out=out, page=page, **given)
     else:
         out = out or default_folder("evaluate", config, **overrides)
-        evaluation = api.evaluate(config, out=out, page=page, **overrides)
+        evaluation = api.evaluate(config, out=out, page=page, details=not is_quick, **overrides)
     if as_json:
         output.print_json(evaluation.to_dict())
     else:
-        click.echo("\n\n".join(map(as_text, summary_tables(evaluation))))
+        tables = (
+            tables_across(evaluation)
+            if isinstance(evaluation, api.Evaluations)
+            else summary_tables(evaluation)
+        )
+        click.echo("\n\n".join(map(as_text, tables)))
     if out:
         log.info(f"Wrote the results to {out}.")

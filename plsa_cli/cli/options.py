@@ -104,7 +104,9 @@ config = _together(
 splitting = _together(
     click.option("--test", type=click.Path(), help="Test on these ratings, and draw no test set."),
     click.option(
-        "--protocol", metavar="NAME", help="random (the default), leave-one-out, k-fold, last-n or date."
+        "--protocol",
+        metavar="NAME",
+        help="random (the default), leave-one-out, k-fold, last-n, date or new-users.",
     ),
     click.option("--repeats", type=int, metavar="N", help="How many times to split."),
 )

@@ -31,5 +31,6 @@ def command(config: str | None, out: Path | None, as_json: bool, **overrides: An
     if as_json:
         output.print_json(tuning.to_dict() | {"config": str(out / "tuned.yaml")})
     else:
-        click.echo(as_text(tuning_table(tuning)))
+        parts = tuning.by_dataset.values() if isinstance(tuning, api.Tunings) else [tuning]
+        click.echo("\n\n".join(as_text(tuning_table(part)) for part in parts))
     log.info(f"Wrote {out / 'tuned.yaml'}, which `plsa train` and `plsa evaluate` take as it is.")

@@ -11,10 +11,17 @@ from plsa_cli.data.reading.times import parse_time
 from plsa_cli.errors import PlsaError
 from plsa_cli.schema import Schema, Seed
 
-TRAIN, VALIDATION, TEST, UNUSED = range(4)
+TRAIN, VALIDATION, TEST, UNUSED, GIVEN, TUNED_ON = range(6)
+"""Held-out users are folded in from their GIVEN ratings. TUNED_ON would be test ratings, but a tuner scored them."""
 
-Protocol = Literal["random", "leave-one-out", "k-fold", "last-n", "date"]
-_READ_BY = {"folds": "k-fold", "n": "last-n", "cutoff": "date"}
+Protocol = Literal["random", "leave-one-out", "k-fold", "last-n", "date", "new-users"]
+_READ_BY = {
+    "folds": "k-fold",
+    "n": "last-n",
+    "cutoff": "date",
+    "known_users_only": "date",
+    "given": "new-users",
+}
 
 
 class SplitSettings(Schema):
@@ -29,6 +36,10 @@ class SplitSettings(Schema):
     folds: int = Field(5, ge=2, le=100)
     n: int = Field(5, ge=1, le=10**6)
     cutoff: str | None = None
+    known_users_only: bool = False
+    given: float = Field(
+        0.8, ge=0, le=10**6, description="Of a new user's ratings: a share, or from 1 up a number."
+    )
 
     @field_validator("cutoff", mode="before")
     @classmethod
@@ -42,6 +53,8 @@ class SplitSettings(Schema):
                 raise ValueError(f"{key} belongs to the protocol {protocol}, not {self.protocol}")
         if self.protocol == "date" and self.cutoff is None:
             raise ValueError("the protocol date needs a cutoff, such as 2002-01-01")
+        if self.given > 1 and self.given % 1:
+            raise ValueError("given is a share below 1, or a whole number of ratings")
         return self
 
     def in_use(self) -> dict[str, object]:
@@ -113,6 +126,26 @@ def _by_date(ratings: Ratings, seed: int, cutoff: float, fraction: float) -> Arr
     return roles
 
 
+def _new_users(ratings: Ratings, seed: int, fraction: float, given: float) -> Array:
+    """Test users, and validation users from the rest. Those have their given ratings among the training ratings."""
+    counts = np.bincount(ratings.users, minlength=len(ratings.user_ids))
+    gives = (
+        np.full(len(counts), given) if given >= 1 else np.maximum(np.floor(given * counts + 1e-9), given > 0)
+    )
+    of_users = around_test(_uniform(len(counts), seed) < fraction, seed, fraction)
+    roles = np.where(counts > gives, of_users, np.int8(TRAIN))[ratings.users]
+    is_given = (
+        places_among(ratings.users, np.argsort(_uniform(len(ratings), seed + 2))) < gives[ratings.users]
+    )
+    roles[is_given] = np.where(roles[is_given] == TEST, GIVEN, TRAIN)
+    return roles
+
+
+def set_aside_unknown_users(users: Array, roles: Array) -> None:
+    is_known = np.bincount(users, roles <= VALIDATION) > 0
+    roles[(roles == TEST) & ~is_known[users]] = UNUSED
+
+
 def around_test(is_test: Array, seed: int, fraction: float) -> Array:
     """Roles for a given test set, with validation ratings drawn at random from the rest."""
     roles = np.where(is_test, np.int8(TEST), np.int8(TRAIN))
@@ -138,12 +171,16 @@ def draw_roles(ratings: Ratings, settings: SplitSettings, index: int, barred: Ar
             roles = _by_date(
                 ratings, seed, parse_time(str(settings.cutoff), ratings.time_unit), settings.fraction
             )
+            if settings.known_users_only:
+                set_aside_unknown_users(ratings.users, roles)
+        case "new-users":
+            roles = _new_users(ratings, seed, settings.fraction, settings.given)
     return checked(roles, barred, f"The protocol {settings.protocol} on {ratings.name}")
 
 
 def checked(roles: Array, barred: Array, split: str) -> Array:
     """Set the barred test rows aside, and refuse a split with nothing to fit or to score."""
-    roles[barred & (roles == TEST)] = UNUSED
+    roles[barred & (roles == TEST)] = TUNED_ON
     if not (roles == TEST).any():
         cause = " that the tuner has not scored" if barred.any() else ""
         raise PlsaError(f"{split} leaves no test ratings{cause}. Use more ratings, or another split.")

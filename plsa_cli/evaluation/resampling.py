@@ -1,7 +1,7 @@
 """Error bars from resampling users, with all of a user's test ratings kept together.
 
 A user's errors are not independent, and repeats reuse ratings, so neither ratings nor repeats will do as
-the unit.
+the unit. But resampling cannot see the luck of a fit, so a difference also counts its variance between repeats.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from plsa_cli.arrays import Array
 
 RESAMPLES = 1000
 LEVEL = 0.95
+_CAUTION = 3
+"""A few repeats often understate their variance. At its face value, three would give up to 8% false alarms."""
 
 
 class UserTotals(NamedTuple):
@@ -34,14 +36,22 @@ class Estimate:
     value: float
     resamples: Array
     users: int
+    repeats: Sequence[float] = ()
+    """A figure for each repeat, whose variance is the luck of the fits."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference of two estimates from one call of `resample`."""
         return Estimate(self.value - other.value, self.resamples - other.resamples, self.users)
 
-    @property
-    def _standard_error(self) -> float:
-        return float(np.nanstd(self.resamples, ddof=1) * np.sqrt(self.users / (self.users - 1)))
+    def _error_and_freedom(self) -> tuple[float, float]:
+        """The standard error, and Satterthwaite's degrees of freedom."""
+        of_users = float(np.nanvar(self.resamples, ddof=1)) * self.users / (self.users - 1)
+        count = len(self.repeats)
+        of_fits = float(np.var(self.repeats, ddof=1)) / count if count > 1 else 0
+        if not of_fits:
+            return np.sqrt(of_users), self.users - 1
+        share = _CAUTION * of_fits / (of_users + _CAUTION * of_fits)
+        return np.sqrt(of_users + of_fits), 1 / (share**2 / (count - 1) + (1 - share) ** 2 / (self.users - 1))
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -50,7 +60,8 @@ class Estimate:
 
         if self.users < 2:
             return None
-        reach = float(stdtrit(self.users - 1, (1 + LEVEL) / 2)) * self._standard_error
+        error, freedom = self._error_and_freedom()
+        reach = float(stdtrit(freedom, (1 + LEVEL) / 2) * error)
         return self.value - reach, self.value + reach
 
     @property
@@ -60,7 +71,8 @@ class Estimate:
 
         if self.users < 2 or self.value == 0:
             return 1.0
-        return float(2 * stdtr(self.users - 1, -abs(self.value) / max(self._standard_error, 1e-150)))
+        error, freedom = self._error_and_freedom()
+        return float(2 * stdtr(freedom, -abs(self.value) / max(error, 1e-150)))
 
 
 def resample(values: Sequence[float], totals: Sequence[UserTotals], seed: int) -> list[Estimate]:

@@ -15,7 +15,9 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.progress import log
 
 TABLES = "table.md", "table.tex", "table.csv", "results.json", "rerun.yaml"
-PAGE = "report.html", "ladder.png"
+DETAILS = "user-scores.csv", "test-predictions.csv"
+FIGURES = "ladder", "support", "curves", "objectives"
+PAGE = "report.html", *(f"{figure}.{kind}" for figure in FIGURES for kind in ("png", "pdf"))
 TUNING = "tuned.yaml", "tuning.json"
 TUNING_FIGURES = "figure-1", "figure-2", "search"
 SPLIT = "split.yaml", "repeat-*/train.csv", "repeat-*/validation.csv", "repeat-*/test.csv"
@@ -23,6 +25,8 @@ SPLIT = "split.yaml", "repeat-*/train.csv", "repeat-*/validation.csv", "repeat-*
 _SIGNS = {
     "table.tex": b"Intervals resample users.",
     "table.md": b"Data checksum",
+    "user-scores.csv": b"model,split,user,test_ratings",
+    "test-predictions.csv": b"model,split,user,item,rating,prediction",
     "report.html": b'content="plsa"',
 }
 
@@ -56,7 +60,7 @@ class ResultsFolder:
         """Version 0.1 left no marks. Its files are known by the summary that it wrote with them."""
         if self._marks.exists():
             return
-        patterns = [*TABLES, *PAGE] if self.summary("results.json") else []
+        patterns = [*TABLES, *DETAILS, *PAGE] if self.summary("results.json") else []
         if self.summary("tuning.json"):
             patterns += [*TUNING, *(f"{kind}-*.png" for kind in TUNING_FIGURES)]
         if all(self._matching([pattern]) for pattern in SPLIT):
@@ -99,7 +103,7 @@ class ResultsFolder:
         summary, run = self.summary("results.json"), json.loads(self._run("evaluate") or "[]")
         was_run = summary and ("tuned_on" in summary["config"] or run[:1] in ([], [str(file.resolve())]))
         if was_run and file.is_file() and file.read_text(encoding="utf-8") != text:
-            self.remove([*TABLES, *PAGE], f"the results of the earlier {name}")
+            self.remove([*TABLES, *DETAILS, *PAGE], f"the results of the earlier {name}")
         self.write(name, text)
 
     def remove(self, patterns: Iterable[str], what: str) -> None:
@@ -131,5 +135,5 @@ class ResultsFolder:
     def is_free_for(self, task: str, run: str, dataset: str) -> bool:
         summary = self.summary("tuning.json" if task == "tune" else "results.json")
         if summary and self._run(task) is None:
-            return summary["data"]["name"] == dataset
+            return summary.get("data", {}).get("name") == dataset
         return not summary or self._run(task) == run

@@ -1,23 +1,15 @@
 """What an evaluation found."""
 
 import html
-import platform
 from dataclasses import asdict, dataclass, field
-from functools import cache
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from plsa_cli import __version__
-from plsa_cli.experiment.config.schema import RankingSettings
+from plsa_cli.experiment.config.schema import RankingSettings, TuningRecord
+from plsa_cli.experiment.details import Details
+from plsa_cli.experiment.versions import versions
 from plsa_cli.models.convergence import Convergence
-
-
-@cache
-def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "pandas", "duckdb")}
-    return {"plsa": __version__, "python": platform.python_version(), **libraries}
 
 
 @dataclass(frozen=True)
@@ -66,6 +58,20 @@ class Result:
     predict_seconds: float | None
     convergence: list[Convergence] = field(repr=False)
     """On each split."""
+    uses_times: bool | None = False
+    """None if it was offered them, and is not ours."""
+    tuning: TuningRecord | None = field(default=None, repr=False)
+    is_refitted: bool = False
+    """Whether it was fitted again with the new users' given ratings, for want of a way to fold them in."""
+
+    @property
+    def has_published(self) -> bool:
+        return any(score.published is not None for score in self.scores.values())
+
+    @property
+    def remarks(self) -> list[str]:
+        refitted = "It cannot fold in users, so it was fitted again with their given ratings."
+        return [self.warning] * bool(self.warning) + [refitted] * self.is_refitted
 
     @property
     def warning(self) -> str:
@@ -88,22 +94,53 @@ class Result:
         }
         r_hats = [split.r_hat for split in self.convergence if split.r_hat is not None]
         flat |= {"r_hat": max(r_hats, default=None), "warning": self.warning or None}
+        flat |= {"uses_times": self.uses_times, "tuning": self.tuning and self.tuning.model_dump(mode="json")}
         return flat | {"published": published, "settings": self.settings}
 
 
 @dataclass(frozen=True)
+class Curve:
+    """On the first split: a fit to its training ratings, scored on its validation ratings."""
+
+    name: str
+    metric: str
+    iterations: list[int]
+    training: list[float] | None
+    held_out: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitCounts:
+    name: str
+    test_ratings: int
+    unknown_users: int
+    unknown_items: int
+    """These two count test ratings."""
+    relevant_users: int | None
+    """Those over whom list metrics are taken."""
+    tuned_on: int = 0
+    set_aside: int = 0
+    trained_on: int = 0
+    """These three are not scored: the tuner scored them, the protocol leaves them out, or a saved model saw them."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class DataSummary:
-    """The ratings, and the splits that were made of them. Counts of test ratings are over all splits."""
+    """The ratings, and the splits that were made of them. Totals are over the splits, unless all test one set."""
 
     name: str
     caveat: str
     checksum: str
+    kind: str
     ratings: int
+    filter: dict[str, Any]
     protocol: str
     seeds: list[int]
     test_ratings: int
     unknown_users: int
     unknown_items: int
+    tests_one_set: bool
+    splits: list[SplitCounts]
 
 
 @dataclass(frozen=True)
@@ -112,6 +149,8 @@ class Evaluation:
     data: DataSummary
     results: list[Result]
     comparisons: list[Comparison] = field(repr=False)
+    details: Details = field(repr=False)
+    curves: list[Curve] = field(default_factory=list, repr=False)
 
     @property
     def title(self) -> str:
@@ -145,10 +184,19 @@ class Evaluation:
             "title": self.title,
             "results": [result.to_dict() for result in self.results],
             "comparisons": [asdict(comparison) for comparison in self.comparisons],
+            "curves": list(map(asdict, self.curves)),
             "data": asdict(self.data),
             "config": self.config,
             "versions": versions(),
         }
+
+    def user_scores(self) -> pd.DataFrame:
+        """A row for each model, split and tested user."""
+        return self.details.user_scores()
+
+    def test_predictions(self) -> pd.DataFrame:
+        """A row for each test rating of each split, for each model that predicts ratings."""
+        return self.details.test_predictions()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each model: each metric's mean, interval, range over the splits and published value."""

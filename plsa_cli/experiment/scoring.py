@@ -1,6 +1,7 @@
 """From outcomes to results: metrics with intervals, paired comparisons, and error by support."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -8,41 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.data.ratings import Ratings
-from plsa_cli.data.splits import TEST, VALIDATION
-from plsa_cli.errors import PlsaError
 from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, spread_terms, support_bands
-from plsa_cli.evaluation.ranking import coverage, hits_in, list_metrics, novelty
 from plsa_cli.evaluation.resampling import Estimate, UserTotals, holm, resample
 from plsa_cli.experiment.config.schema import Entry, Published, RankingSettings
+from plsa_cli.experiment.details import Details, Tested, list_scores
 from plsa_cli.experiment.results import Band, Comparison, DataSummary, Evaluation, Result, Score
 from plsa_cli.experiment.run.trials import Outcome
-from plsa_cli.kernels.layout import counts_of
+from plsa_cli.models import registry
 
 _COMPARED = {"rmse": 1, "mae": 1, "ndcg": -1}
 """The sign that makes lower better."""
-
-
-class Tested(NamedTuple):
-    """A split's test ratings, and how many training ratings their users and items had."""
-
-    ratings: Ratings
-    user_support: Array
-    item_support: Array
-    item_shares: Array
-    """For each item that a list can hold, the share of the training users who have it."""
-
-    @classmethod
-    def of(cls, ratings: Ratings, roles: Array) -> "Tested":
-        test, fitted_on = ratings.take(roles == TEST), roles <= VALIDATION
-        user_counts = counts_of(ratings.users[fitted_on], len(ratings.user_ids))
-        item_counts = counts_of(ratings.items[fitted_on], len(ratings.item_ids))
-        return cls(
-            test,
-            user_counts[test.users],
-            item_counts[test.items],
-            item_counts / np.count_nonzero(user_counts),
-        )
 
 
 class _Metric(NamedTuple):
@@ -80,30 +56,6 @@ def _means_of(users: Sequence[Array], terms: Sequence[dict[str, Array]], n_users
     return metrics
 
 
-def list_scores(outcome: Outcome, test: Tested, ranking: RankingSettings) -> tuple[Array, dict[str, Array]]:
-    """The users with a relevant test rating, and each metric for each of them. Coverage is one number."""
-    liked = (
-        test.ratings
-        if ranking.threshold is None
-        else test.ratings.take(test.ratings.values >= ranking.threshold)
-    )
-    if not len(liked):
-        raise PlsaError(
-            f"No test rating reaches {ranking.threshold:g}, so nothing is relevant. Lower ranking.threshold."
-        )
-    liked_counts = np.bincount(liked.users)
-    users = np.flatnonzero(liked_counts)
-    lists = outcome.lists[np.searchsorted(np.flatnonzero(np.bincount(test.ratings.users)), users)]
-    hits = hits_in(users, lists, liked.users, liked.items)
-    scores: dict[str, Array] = {}
-    for k in ranking.lengths:
-        at_k = list_metrics(hits, liked_counts[users], k)
-        at_k["coverage"] = np.array(coverage(lists[:, :k], int(np.count_nonzero(test.item_shares))))
-        at_k["novelty"] = novelty(lists[:, :k], test.item_shares)
-        scores |= {ranking.key(metric, k): values for metric, values in at_k.items()}
-    return users, scores
-
-
 def _ranking_metrics(
     outcomes: Sequence[Outcome], tests: Sequence[Tested], ranking: RankingSettings
 ) -> dict[str, _Metric]:
@@ -111,7 +63,30 @@ def _ranking_metrics(
     return _means_of(users, scores, len(tests[0].ratings.user_ids))
 
 
-def _comparisons(estimates: Mapping[tuple[str, str], Estimate]) -> list[Comparison]:
+def _from_zero(interval: tuple[float, float] | None) -> tuple[float, float] | None:
+    """No metric is negative."""
+    return interval and (max(interval[0], 0), interval[1])
+
+
+def _by_repeat(values: Array, seeds: Sequence[int]) -> list[float]:
+    """The folds of one repeat share a seed, and so some of their luck."""
+    return [float(values[np.equal(seeds, seed)].mean()) for seed in dict.fromkeys(seeds)]
+
+
+def _luck_between(first: Array, second: Array, have_luck: list[bool]) -> Array:
+    """Figures by repeat whose variance bounds the luck in the difference. A closed form adds none."""
+    if all(have_luck):
+        return first - second
+    own = first if have_luck[0] else second if have_luck[1] else np.zeros_like(first)
+    return min(first - second, own, key=lambda figures: figures.var())
+
+
+def _comparisons(
+    estimates: Mapping[tuple[str, str], Estimate],
+    metrics: Mapping[str, Mapping[str, _Metric]],
+    seeds: Sequence[int],
+    has_luck: Mapping[str, bool],
+) -> list[Comparison]:
     """Every pair of models, the better first. The p-values of one metric are corrected together."""
     comparisons = []
     for metric in dict.fromkeys(key for _, key in estimates if key.partition("@")[0] in _COMPARED):
@@ -120,7 +95,16 @@ def _comparisons(estimates: Mapping[tuple[str, str], Estimate]) -> list[Comparis
             (name for name, of in estimates if of == metric),
             key=lambda name: sign * estimates[name, metric].value,
         )
-        gaps = {(a, b): estimates[a, metric] - estimates[b, metric] for a, b in combinations(names, 2)}
+        repeats = {
+            name: np.array(_by_repeat(np.array(metrics[name][metric].splits), seeds)) for name in names
+        }
+        gaps = {
+            (a, b): replace(
+                estimates[a, metric] - estimates[b, metric],
+                repeats=_luck_between(repeats[a], repeats[b], [has_luck[a], has_luck[b]]).tolist(),
+            )
+            for a, b in combinations(names, 2)
+        }
         corrected = holm([gap.p_value for gap in gaps.values()])
         comparisons += [
             Comparison(metric, *pair, gap.value, gap.interval, gap.p_value, p_value)
@@ -133,11 +117,10 @@ def score(
     config: dict[str, Any],
     data: DataSummary,
     entries: Sequence[Entry],
-    outcomes: Mapping[str, Sequence[Outcome]],
-    tests: Sequence[Tested],
-    ranking: RankingSettings | None,
+    details: Details,
     published: Mapping[str, Published],
 ) -> Evaluation:
+    outcomes, tests, ranking = details.outcomes, details.tests, details.ranking
     errors = {
         name: [outcome.predictions - test.ratings.values for outcome, test in zip(splits, tests, strict=True)]
         for name, splits in outcomes.items()
@@ -162,11 +145,16 @@ def score(
         for side in ("user", "item")
     }
 
+    has_luck = {
+        name: model not in registry.MODELS or registry.kind_of(model).has_luck for name, model, _ in entries
+    }
+    copies = len(tests) if data.tests_one_set else 1
+
     def result(name: str, model: str, settings: dict[str, Any]) -> Result:
         scores = {
             key: Score(
                 mean=float(np.mean(metric.splits)),
-                interval=estimates[name, key].interval if metric.totals else None,
+                interval=_from_zero(estimates[name, key].interval) if metric.totals else None,
                 splits=metric.splits,
                 published=getattr(published.get(name), key, None),
             )
@@ -174,7 +162,9 @@ def score(
         }
         pooled = np.concatenate(errors.get(name, [[]]))
         support = {
-            side: [Band(label, len(rows), rmse(pooled[rows])) for label, rows in bands[side].items()]
+            side: [
+                Band(label, len(rows) // copies, rmse(pooled[rows])) for label, rows in bands[side].items()
+            ]
             for side in bands
             if name in errors
         }
@@ -191,4 +181,10 @@ def score(
             [outcome.convergence for outcome in outcomes[name]],
         )
 
-    return Evaluation(config, data, [result(*entry) for entry in entries], _comparisons(estimates))
+    return Evaluation(
+        config,
+        data,
+        [result(*entry) for entry in entries],
+        _comparisons(estimates, metrics, data.seeds, has_luck),
+        details,
+    )

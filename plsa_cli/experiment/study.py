@@ -9,7 +9,7 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.data import splits
 from plsa_cli.data.ids import extended, in_id_order, positions
-from plsa_cli.data.ratings import Ratings
+from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading.values import Precedent
 from plsa_cli.data.sources import load_pairs, load_ratings, load_test
 from plsa_cli.errors import PlsaError
@@ -42,18 +42,36 @@ def _mask(rows: Array, size: int) -> Array:
     return mask
 
 
+def _rows_scored_by_tuner(ratings: Ratings, scored: Pairs) -> Array:
+    """A mask. It is empty if these are other ratings, whose ids match no more often than those of shuffled pairs."""
+    rows = ratings.rows_of(scored)
+    shuffled = replace(scored, items=np.random.default_rng(0).permutation(scored.items))
+    found, by_chance = (rows >= 0).sum(), (ratings.rows_of(shuffled) >= 0).sum()
+    if found < 0.9 * len(scored) and found < by_chance + 5 * np.sqrt(by_chance):
+        log.info(f"The tuner scored other ratings than those of {ratings.name}, so none is left out.")
+        return np.zeros(len(ratings), bool)
+    log.info(f"The {found:,} ratings that the tuner scored stay out of the test sets.")
+    return _mask(rows, len(ratings))
+
+
 class Study:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.ratings = load_dataset(config, config.split.cutoff)
         self._given_test = self._add_test() if config.test is not None else self._find_probe()
+        self.filter = config.filter and config.filter.model_copy(
+            update={"min_rating": None} if self.ratings.events else {}
+        )
+        if self.filter:
+            kept = self.filter.kept(self.ratings)
+            self.ratings = self.filter.apply(self.ratings, kept)
+            self._given_test = None if self._given_test is None else self._given_test[kept]
         self.seeds = config.split.seeds
         if self._given_test is not None:
             self.seeds = sorted(set(self.seeds))
         self._barred = np.zeros(len(self.ratings), bool)
         if config.tuned_on is not None:
-            self._barred = _mask(self.ratings.rows_of(load_pairs(config.tuned_on)), len(self.ratings))
-            log.info(f"The {self._barred.sum():,} ratings that the tuner scored stay out of the test sets.")
+            self._barred = _rows_scored_by_tuner(self.ratings, load_pairs(config.tuned_on))
 
     def _add_test(self) -> Array:
         ratings, options = self.ratings, self.config.reading
@@ -108,11 +126,14 @@ class Study:
                 f"{stale[0]} is from another split, and would be mixed with this one. Choose another --out."
             )
         parts = {"train.csv": splits.TRAIN, "validation.csv": splits.VALIDATION, "test.csv": splits.TEST}
+        parts |= {"given.csv": splits.GIVEN} if self.protocol == "new-users" else {}
         results = ResultsFolder(out)
-        results.check(SPLIT, self.config.inputs())
+        results.check([*SPLIT, "repeat-*/given.csv"], self.config.inputs())
         for index, folder in enumerate(track(folders, "Writing splits")):
             roles = self.roles(index)
             for name, role in parts.items():
                 results.write_csv(f"{folder.name}/{name}", self.ratings.take(roles == role).to_file_frame())
+        if self.protocol != "new-users":
+            results.remove(["repeat-*/given.csv"], "an earlier split's given ratings")
         results.write_config("split.yaml", config_files.as_file(self.config.recorded(), out))
         return folders

@@ -131,6 +131,7 @@ class Baseline(Parameters):
     """μ + b_u + b_i."""
 
     name = "baseline"
+    has_luck = False
     settings: BaselineSettings
     biases: Annotated[Biases, Part()]
 

@@ -1,7 +1,7 @@
 """A weighted sum of other models, with weights learned from held-out ratings."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -26,12 +26,12 @@ _SUPPORT_EDGES = np.array([10, 40, 160]), np.array([10, 100])
 """Of the bins of users' and of items' numbers of ratings."""
 
 
-def _recipe(spec: Any) -> Recipe:
+def _recipe(spec: Any, recipe_of: Callable[[str, dict[str, Any]], Recipe]) -> Recipe:
     settings = dict(spec) if isinstance(spec, Mapping) else {"model": spec}
     name = str(settings.pop("model", ""))
     if name.lower() == Blend.name:
         raise PlsaError("a blend cannot hold another blend")
-    recipe = Recipe.of(name, settings)
+    recipe = recipe_of(name, settings)
     if not issubclass(recipe.kind, PredictsRatings):
         raise PlsaError(f"{name} predicts no ratings to blend")
     return recipe
@@ -44,17 +44,22 @@ class BlendSettings(Settings):
     """Model names, or settings with the key `model`. Those that need times are left out if there are none."""
     ridge: float = Field(30, ge=1e-6, le=1e9)
 
+    @staticmethod
+    def member_recipe(name: str, settings: dict[str, Any]) -> Recipe:
+        """Only our own models, so that a model file can never name code."""
+        return Recipe.of(name, settings)
+
     @field_validator("members", mode="before")
     @classmethod
     def _written_out(cls, members: Any) -> Any:
         if not isinstance(members, list | tuple | None):
             return members
-        recipes = map(_recipe, _LADDER if members is None else members)
+        recipes = [_recipe(spec, cls.member_recipe) for spec in (_LADDER if members is None else members)]
         return [{"model": kind.name, **settings.model_dump(mode="json")} for kind, settings in recipes]
 
     @cached_property
     def recipes(self) -> list[Recipe]:
-        return list(map(_recipe, self.members))
+        return [_recipe(spec, self.member_recipe) for spec in self.members]
 
     @property
     def needs_times(self) -> bool:

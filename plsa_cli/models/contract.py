@@ -25,6 +25,8 @@ class Parameters(Arrays):
     """A model annotates `settings` with its own class of settings, and declares its arrays."""
 
     name: ClassVar[str]
+    has_luck: ClassVar[bool] = True
+    """Whether the seed can change the fit."""
     room: ClassVar[tuple[float, str]] = (
         3,
         "Use fewer states, factors, neighbours or restarts, or a lower rank.",
@@ -77,9 +79,13 @@ class Iterative(Parameters):
         raise NotImplementedError
 
     @classmethod
+    def most_iterations(cls, settings: Any) -> int:
+        return getattr(settings, "chains", 1) * settings.max_iterations
+
+    @classmethod
     def fit(cls, settings: Any, table: Table, rng: np.random.Generator) -> Self:
         histories: list[list[float]] = [[] for _ in range(getattr(settings, "chains", 1))]
-        most = len(histories) * settings.max_iterations
+        most = cls.most_iterations(settings)
         for last in track(cls.iterate(settings, table, rng), f"Fitting {cls.name}", most):
             histories[last.chain].append(float(last.objective))
         parameters = last.parameters()

@@ -26,6 +26,7 @@ class GlobalMean(Parameters):
     """The mean of all ratings, which standardising has made zero."""
 
     name = "global-mean"
+    has_luck = False
 
     @classmethod
     def fit(cls, settings: Settings, table: Table, rng: np.random.Generator) -> Self:
@@ -39,6 +40,7 @@ class UserMean(Parameters):
     """The mean of the user's ratings."""
 
     name = "user-mean"
+    has_luck = False
     means: Annotated[Array, Stored("means", "users")]
 
     @classmethod
@@ -56,6 +58,7 @@ class Pop(Parameters):
     """The mean of the item's ratings, which the paper calls Pop."""
 
     name = "pop"
+    has_luck = False
     means: Annotated[Array, Stored("means", "items")]
 
     @classmethod

@@ -47,10 +47,6 @@ def drop_idle_settings(model: str, settings: dict[str, Any]) -> None:
     """`factors` took five settings for the biases that it does not have."""
     for key in (*_BIASES, *_BIAS_PENALTIES) if model.lower() == "factors" else ():
         settings.pop(key, None)
-    members = settings.get("members") if model.lower() == "blend" else None
-    for member in members if isinstance(members, list) else []:
-        if isinstance(member, dict):
-            drop_idle_settings(str(member.get("model")), member)
 
 
 def _describe_the_users(arrays: dict[str, Array], prefix: str) -> None:
@@ -79,7 +75,8 @@ def _by_chain(history: list[float], chains: int) -> list[list[float]]:
 
 def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     settings = header["settings"]
-    drop_idle_settings(header["model"], settings)
+    for own in settings, *(settings.get("members") or []):
+        drop_idle_settings(own.get("model", header["model"]), own)
     header["convergence"] = {"histories": _by_chain(header.pop("history"), settings.get("chains", 1))}
     # Only the neighbour models held the ratings, and each member of a blend had its own copy.
     values = next((array for key, array in arrays.items() if key.endswith("rated_values")), None)

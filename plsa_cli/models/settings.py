@@ -17,6 +17,8 @@ Amount = Annotated[float, Field(ge=0, le=1e6)]
 
 class Settings(Schema):
     space: ClassVar[SearchSpace] = {}
+    for_ratings_only: ClassVar[Sequence[str]] = ()
+    """The settings that do nothing on events."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @model_validator(mode="before")

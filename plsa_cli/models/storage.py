@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from plsa_cli import __version__
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import replacing
+from plsa_cli.models import registry
 from plsa_cli.models.contract import Parameters
 from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Training
@@ -87,7 +88,16 @@ def check_target(path: Path) -> None:
         raise PlsaError(f"{path} exists and is not a model file. Choose another name, such as model.plsa.")
 
 
+def check_own(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in registry.MODELS:
+            raise PlsaError(
+                f"{name} is not one of plsa's own models. A model file never names code, so it cannot be saved."
+            )
+
+
 def save(model: Model, path: Path) -> None:
+    check_own(part.name for part in (model.parameters, *model.parameters.members))
     check_target(path)
     index = model.index
     header = _Header(

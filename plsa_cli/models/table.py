@@ -77,6 +77,23 @@ class Table:
         users, items, times = (column[::step].copy() for column in (self.users, self.items, self.times))
         return Query(users, items, times), self.values[::step]
 
+    def as_ratings(self) -> Ratings:
+        """On their own scale again. Without the source, values come back to six digits."""
+        if self.source is not None:
+            return self.source
+        index, training = self.index, self.index.training
+        digits = 5 - int(np.log10(max(abs(training.low), abs(training.high), 1e-9)))
+        return Ratings(
+            name=training.dataset,
+            user_ids=index.user_ids,
+            item_ids=index.item_ids,
+            users=self.users,
+            items=self.items,
+            values=training.on_scale(self.values).round(digits),
+            times=self.times if len(self.times) else None,
+            events=training.events,
+        )
+
     def pattern(self) -> Rows:
         """Who rated what, without the values."""
         return Rows(offsets(self.user_counts), self.items, self.values[:0])

@@ -28,4 +28,4 @@ R = TypeVar("R")
 
 
 def own_style(draw: Callable[P, R]) -> Callable[P, R]:
-    return style.context("default")(draw)
+    return style.context(["default", {"pdf.fonttype": 42}])(draw)

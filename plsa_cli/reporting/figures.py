@@ -2,17 +2,21 @@
 
 import io
 import warnings
+from itertools import cycle
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from plsa_cli.experiment.results import Evaluation, Result
+from plsa_cli.experiment.results import Evaluation
 from plsa_cli.experiment.tune.search import Search, Step
 from plsa_cli.models.registry import kind_of
 from plsa_cli.progress import printable
 from plsa_cli.reporting.drawing import Axes, Figure, own_style
+from plsa_cli.reporting.formats import Picture
 
 INK, ACCENT = "#27548a", "#c8552d"
+_MOST_PANELS = 12
 _SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "nu": "ν"}
 
 
@@ -29,15 +33,19 @@ def new_axes(title: str, x_label: str, y_label: str, height: float = 3.6) -> Axe
     return axes
 
 
-def as_png(axes: Axes) -> bytes:
-    image = io.BytesIO()
+def as_picture(axes: Axes, description: str) -> Picture:
+    """The PDF has no date, so that one result gives one file, and embeds its fonts as publishers ask."""
+    png, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Glyphs that the font lacks.
-        axes.figure.savefig(image, format="png", dpi=130)  # type: ignore[union-attr]
-    return image.getvalue()
+        figure = cast(Figure, axes.figure)
+        figure.savefig(png, format="png", dpi=130)
+        figure.set_layout_engine("none")  # It is laid out already.
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Picture(description, png.getvalue(), pdf.getvalue())
 
 
 @own_style
-def ladder(evaluation: Evaluation) -> bytes:
+def ladder(evaluation: Evaluation) -> Picture:
     """Each model's RMSE with its interval, the worst at the top."""
     metric, name, sign = "rmse", "RMSE", 1
     if (ranking := evaluation.ranking) and len(evaluation.having("rmse")) < len(
@@ -63,12 +71,13 @@ def ladder(evaluation: Evaluation) -> bytes:
     axes.margins(x=0.12, y=0.7 / len(results))
     axes.grid(axis="y", color="0.92")
     if marks := axes.get_legend_handles_labels()[0]:
-        axes.legend(handles=marks[:1], frameon=False, loc="lower right")
-    return as_png(axes)
+        legend = [axes.lines[1], marks[0]], ["Ours", "Published"]
+        axes.figure.legend(*legend, loc="outside lower center", ncols=2, edgecolor="0.8")
+    return as_picture(axes, f"each model's {name}")
 
 
 @own_style
-def error_by_support(evaluation: Evaluation) -> list[bytes]:
+def error_by_support(evaluation: Evaluation) -> list[Picture]:
     if not (results := evaluation.having("rmse")):
         return []
     figure = Figure(figsize=(9, 4.2), layout="constrained")
@@ -81,26 +90,50 @@ def error_by_support(evaluation: Evaluation) -> list[bytes]:
         axes.spines[["top", "right"]].set_visible(False)
     names = [plain(result.name)[:30] for result in results]
     figure.legend(axes.lines, names, loc="outside right center", frameon=False, fontsize=9)
-    return [as_png(axes)]
+    return [as_picture(axes, "RMSE by the number of training ratings")]
 
 
 @own_style
-def learning_curves(evaluation: Evaluation) -> list[bytes]:
-    """A figure for each kind of curve, on the first split."""
-    curves: dict[str, list[Result]] = {}
-    for result in evaluation.results:
-        if result.convergence[0].histories:
-            curves.setdefault(getattr(kind_of(result.model), "objective", ""), []).append(result)
-    images = []
-    for quantity, results in curves.items():
-        axes = new_axes(quantity[0].upper() + quantity[1:], "Iteration", "", height=3)
-        for number, result in enumerate(results):
-            for run, history in enumerate(result.convergence[0].histories):
-                label = "_" if run else f" {plain(result.name)[:30]}"
-                axes.plot(range(1, len(history) + 1), history, color=f"C{number}", linewidth=1, label=label)
-        axes.legend(frameon=False)
-        images.append(as_png(axes))
-    return images
+def learning_curves(evaluation: Evaluation) -> list[Picture]:
+    """Training and held-out error by iteration. Models that only rank have a panel of their own."""
+    metrics = list(dict.fromkeys(curve.metric for curve in evaluation.curves))
+    if not metrics:
+        return []
+    figure = Figure(figsize=(7, 0.6 + 3.4 * len(metrics)), layout="constrained")
+    for axes, metric in zip(figure.subplots(len(metrics), squeeze=False)[:, 0], metrics, strict=True):
+        curves = [curve for curve in evaluation.curves if curve.metric == metric]
+        for curve, colour in zip(curves, cycle([INK, ACCENT, *(f"C{number}" for number in range(2, 10))])):
+            name = plain(curve.name)[:40]
+            axes.plot(curve.iterations, curve.held_out, color=colour, linewidth=2, label=f" {name}: held out")
+            if curve.training:
+                axes.plot(curve.iterations, curve.training, "--", color=colour, label=f" {name}: training")
+        axes.set(xlabel="Iteration", ylabel=metric, xscale="log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
+    caveat = f" ({evaluation.data.caveat})" if evaluation.data.caveat else ""
+    figure.suptitle(plain(f"Learning curves on {evaluation.data.name}{caveat}"), fontsize=11)
+    return [as_picture(axes, "training and held-out error by iteration")]
+
+
+@own_style
+def objectives(evaluation: Evaluation) -> list[Picture]:
+    """A panel for each model, with a line for each chain or restart. No two objectives are on one scale."""
+    results = [result for result in evaluation.results if result.convergence[0].histories][:_MOST_PANELS]
+    if not results:
+        return []
+    rows = -(-len(results) // 3)
+    figure = Figure(figsize=(9, 2.6 * rows), layout="constrained")
+    for number, result in enumerate(results, 1):
+        axes = figure.add_subplot(rows, min(len(results), 3), number)
+        for history in result.convergence[0].histories:
+            axes.plot(range(1, len(history) + 1), history, ".-", color=INK, linewidth=1, markersize=2)
+        axes.set_title(plain(result.name)[:30], fontsize=10)
+        axes.set_ylabel(getattr(kind_of(result.model), "objective", ""), fontsize=9)
+        axes.set_xlabel("Iteration", fontsize=9)
+        axes.locator_params(axis="x", integer=True)
+        axes.spines[["top", "right"]].set_visible(False)
+    return [as_picture(axes, "each fit's own objective by iteration")]
 
 
 def _line_search(name: str, key: str, steps: list[Step], metric: str) -> Axes:
@@ -147,14 +180,13 @@ def _progress(name: str, steps: list[Step], metric: str) -> Axes:
 
 
 @own_style
-def tuning_figures(name: str, search: Search, metric: str) -> list[bytes | None]:
-    """The line search, the final grid and Optuna's progress, where the search had them."""
-    line, plane, optuna = (
-        [step for step in search.steps if step.stage == stage] for stage in ("line", "plane", "optuna")
-    )
+def tuning_figures(name: str, search: Search, metric: str) -> list[Picture | None]:
+    """The line search, the final grid and the progress of drawn trials, where the search had them."""
+    is_drawn = search.steps[-1].stage in ("random", "optuna")
+    line, plane = ([step for step in search.steps if step.stage == stage] for stage in ("line", "plane"))
     drawn = [
         _line_search(name, next(iter(search.space)), line, metric) if line else None,
         _plane(name, plane, metric),
-        _progress(name, search.steps, metric) if optuna else None,
+        _progress(name, search.steps, metric) if is_drawn else None,
     ]
-    return [as_png(axes) if axes else None for axes in drawn]
+    return [as_picture(axes, f"the tuning of {name}") if axes else None for axes in drawn]

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 from tabulate import tabulate
@@ -19,11 +20,23 @@ class ResultTable:
     notes: list[str] = field(default_factory=list)
     text_columns: int = 1
     """This many columns on the left hold words. The others hold figures, and are set flush right."""
+    bold: frozenset[tuple[int, int]] = frozenset()
+    """Cells, by row and column."""
+    in_caption: int | None = None
+    """In LaTeX, only so many of the notes stand in the caption, and the others under the table."""
 
 
-def _laid_out(table: ResultTable, escape: Callable[[str], str], form: str) -> str:
+class Picture(NamedTuple):
+    description: str
+    png: bytes
+    pdf: bytes = b""
+
+
+def _laid_out(table: ResultTable, escape: Callable[[str], str], form: str, bold: str = "**{}**") -> str:
     sides = ["left" if at < table.text_columns else "right" for at in range(len(table.header))]
     header, *rows = ([escape(cell) for cell in row] for row in (table.header, *table.rows))
+    for row, column in table.bold:
+        rows[row][column] = bold.format(rows[row][column])
     return tabulate(rows, header, form, disable_numparse=True, colalign=sides)
 
 
@@ -71,6 +84,8 @@ _LATEX_SYMBOLS = {
     "|": r"\textbar{}",
     "±": r"$\pm$",
     "²": "$^2$",
+    "†": r"$^\dagger$",
+    "–": "{--}",
     **{
         letter: rf"$\{name}$"
         for letter, name in zip(
@@ -81,18 +96,19 @@ _LATEX_SYMBOLS = {
 
 
 def latex_text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX_SYMBOLS)))
+    return re.sub("-(?=-)", "-\0", printable(text)).translate(str.maketrans(_LATEX_SYMBOLS | {"\0": "{}"}))
 
 
-def as_latex(table: ResultTable) -> str:
+def as_latex(table: ResultTable, label: str) -> str:
     """A float that needs the package booktabs."""
 
     def cell(text: str) -> str:
         return re.sub(r"(?<!\S)-(?=\d)", "$-$", latex_text(text))
 
-    caption = latex_text(" ".join([f"{table.title}.", *table.notes]))
+    caption = latex_text(" ".join([f"{table.title}.", *table.notes[: table.in_caption]]))
+    below = [] if table.in_caption is None else table.notes[table.in_caption :]
     tabular = (
-        _laid_out(table, cell, "latex_raw")
+        _laid_out(table, cell, "latex_raw", r"{{\boldmath\bfseries {}}}")
         .replace(r"\hline", r"\toprule", 1)
         .replace(r"\hline", r"\midrule", 1)
     )
@@ -100,6 +116,9 @@ def as_latex(table: ResultTable) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{caption}}}",
+        rf"\label{{tab:{label}}}",
+        r"\medskip\small\setlength{\tabcolsep}{4pt}",
         tabular.replace(r"\hline", r"\bottomrule"),
+        *[rf"\par\medskip\parbox{{\linewidth}}{{\footnotesize {latex_text(' '.join(below))}}}"] * bool(below),
     )
     return "\n".join([*lines, r"\end{table}", ""])

@@ -1,11 +1,18 @@
 """Results laid out as tables. Timings stand apart, so that one seed gives one table."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 from plsa_cli.evaluation.ranking import NAMES
-from plsa_cli.experiment.results import DataSummary, Evaluation, Result
+from plsa_cli.experiment.config.schema import TuningRecord
+from plsa_cli.experiment.results import Evaluation, Result
 from plsa_cli.experiment.tune.tuning import Tuning, value_of
+from plsa_cli.reporting import captions
 from plsa_cli.reporting.formats import ResultTable
 
-_MOST_PAIRS_SHOWN = 6
+_MOST_PAIRS_SHOWN, _MOST_SIDE_BY_SIDE = 6, 5
+_ERRORS = {"rmse": "RMSE", "mae": "MAE"}
 
 
 def figure(value: float | None) -> str:
@@ -20,19 +27,19 @@ def with_reach(value: float, ends: tuple[float, float] | None) -> str:
     return figure(value) + (f" ± {figure(ends[1] - value)}" if ends else "")
 
 
-def _method(data: DataSummary) -> list[str]:
-    splits, first, last = len(data.seeds), data.seeds[0], data.seeds[-1]
-    seeds = f"seed {first}" if first == last else f"seeds {first} to {last}"
-    scope = f"Means over {splits} {data.protocol} splits" if splits > 1 else f"One {data.protocol} split"
-    notes = [
-        f"{scope} of {data.name} ({seeds}), {data.test_ratings:,} test ratings. Intervals resample users."
-    ]
-    if data.unknown_users or data.unknown_items:
-        notes.append(
-            f"Scored by fallback: {data.unknown_users:,} test ratings of users and {data.unknown_items:,} of items "
-            "with no training rating."
-        )
-    return notes
+def with_times(table: ResultTable, results: Sequence[Result]) -> ResultTable:
+    """With a column that says which models use times, if any may."""
+    uses: dict[str, set[bool | None]] = {}
+    for result in results:
+        uses.setdefault(result.name, set()).add(result.uses_times)
+    cells = ["yes" if True in uses[row[0]] else "?" if None in uses[row[0]] else "no" for row in table.rows]
+    if set(cells) <= {"no"}:
+        return table
+    rows = [[*row, cell] for row, cell in zip(table.rows, cells, strict=True)]
+    note = "Times: whether the model uses times" + ", or ? if it is not ours and was offered them" * (
+        "?" in cells
+    )
+    return replace(table, header=[*table.header, "Times"], rows=rows, notes=[*table.notes, f"{note}."])
 
 
 def _metric_table(
@@ -58,18 +65,41 @@ def _metric_table(
     )
 
 
+def published_tables(evaluation: Evaluation) -> list[ResultTable]:
+    """In the paper's own shape, with a column per model, and ours beside theirs."""
+    results = [result for result in evaluation.having("rmse") if result.has_published]
+    if not 0 < len(results) <= _MOST_SIDE_BY_SIDE:
+        return []
+    rows = []
+    for metric, name in _ERRORS.items():
+        scores = [result.scores[metric] for result in results]
+        rows.append([name, "published", *(figure(score.published) for score in scores)])
+        rows.append(["", "ours", *(figure(score.mean) for score in scores)])
+    header, notes = ["", "", *(result.name for result in results)], captions.method(evaluation)[:1]
+    notes[0] = notes[0].removesuffix(" Intervals resample users.")
+    return [ResultTable(evaluation.title, header, rows, notes, text_columns=2)]
+
+
 def score_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTable]:
-    predicting, names = evaluation.having("rmse"), {"rmse": "RMSE", "mae": "MAE"}
-    return (
-        [_metric_table(evaluation.title, predicting, names, _method(evaluation.data), compact)]
-        if predicting
-        else []
+    """Published figures make a table too wide for both metrics."""
+    if not (results := evaluation.having("rmse")):
+        return []
+    notes = [*captions.method(evaluation), *captions.tuning(results), *captions.remarks(results)]
+    leading = published_tables(evaluation)
+    if not any(result.has_published for result in results):
+        return [with_times(_metric_table(evaluation.title, results, _ERRORS, notes, compact), results)]
+    first, second = (
+        _metric_table(
+            name if leading else f"{evaluation.title}: {name}", results, {metric: name}, own, compact
+        )
+        for (metric, name), own in zip(_ERRORS.items(), (notes, []), strict=True)
     )
+    return [*leading, with_times(first, results), second]
 
 
 def uncertainty_tables(evaluation: Evaluation) -> list[ResultTable]:
     names = {
-        "interval_coverage": "Coverage of 90% intervals",
+        "interval_coverage": "90% coverage",
         "squared_z": "(Error / deviation)²",
         "crps": "CRPS",
     }
@@ -87,21 +117,20 @@ def ranking_tables(evaluation: Evaluation, compact: bool = False) -> list[Result
     """A table for each length. Only nDCG and recall show their intervals, and a page has no room for all."""
     if not (ranking := evaluation.ranking):
         return []
-    relevant = (
-        "Every test event is"
-        if ranking.threshold is None
-        else f"Test ratings from {ranking.threshold:g} up are"
-    )
-    notes = [] if evaluation.having("rmse") else _method(evaluation.data)
-    notes += [
-        f"All items that a user does not have are ranked. {relevant} relevant.",
+    results, data = evaluation.having(ranking.key("ndcg", ranking.lengths[0])), evaluation.data
+    notes = [
+        *captions.method(evaluation),
+        f"All items that a user does not have are ranked. {captions.relevance(evaluation)}",
+        f"Means over the {captions.count_of(data, 'relevant_users')} users{captions.per_split(data)} who have one.",
+        *captions.tuning(results),
+        *captions.remarks(results),
         "± spans a 95% interval.",
     ]
-    metrics = ["ndcg", "precision", "recall", "coverage"] if compact else list(NAMES)
+    metrics = ["ndcg", "precision", "recall"] if compact else list(NAMES)
     tables = []
     for k in ranking.lengths:
         rows = []
-        for result in evaluation.having(ranking.key("ndcg", k)):
+        for result in results:
             scores = {metric: result.scores[ranking.key(metric, k)] for metric in metrics}
             cells = (
                 with_reach(own.mean, own.interval if metric in ("ndcg", "recall") else None)
@@ -109,9 +138,8 @@ def ranking_tables(evaluation: Evaluation, compact: bool = False) -> list[Result
             )
             rows.append([result.name, *cells])
         title = f"Top-{k} lists" if evaluation.having("rmse") else f"{evaluation.title}, top {k}"
-        tables.append(
-            ResultTable(title, ["Model", *(f"{NAMES[metric]}@{k}" for metric in metrics)], rows, notes)
-        )
+        header = ["Model", *(f"{NAMES[metric]}@{k}" for metric in metrics)]
+        tables.append(with_times(ResultTable(title, header, rows, notes), results))
     return tables
 
 
@@ -132,9 +160,8 @@ def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[
             for pair in pairs
             if every_pair or len(pairs) <= _MOST_PAIRS_SHOWN or pair.better == pairs[0].better
         ]
-        notes = [f"Paired by user. The p-values have Holm's correction for all {len(pairs)} pairs."] * (
-            len(pairs) > 1
-        )
+        notes = ["Paired by user.", captions.luck_of_fits(evaluation.data)]
+        notes += [f"The p-values have Holm's correction for all {len(pairs)} pairs."] * (len(pairs) > 1)
         header = ["Model", "Against", "Difference", "95% interval", "p"]
         tables.append(ResultTable(f"Differences in {name}", header, rows, notes, text_columns=2))
     return [table for table in tables if table.rows]
@@ -186,12 +213,45 @@ def time_table(evaluation: Evaluation) -> ResultTable:
     return ResultTable("Time", ["Model", "Fit", "Predict"], rows, [note])
 
 
+def _choice(record: TuningRecord) -> str:
+    return ", ".join(
+        f"{key}={value}" + " (edge)" * (key in record.edges) for key, value in record.choice.items()
+    )
+
+
+def _space(record: TuningRecord) -> str:
+    def spelt(values: list[Any]) -> str:
+        is_range = len(values) > 1 and all(type(value) in (int, float) for value in values)
+        return f"{min(values):g} to {max(values):g}" if is_range else " or ".join(map(str, values))
+
+    return ", ".join(f"{key}: {spelt(values)}" for key, values in record.space.items())
+
+
+def tuning_records(evaluation: Evaluation) -> list[ResultTable]:
+    records = {
+        result.name: result.tuning for result in evaluation.results if result.tuning and result.tuning.space
+    }
+    rows = [
+        [name, _space(record), _choice(record), record.method, str(record.budget or "–"), str(record.tried)]
+        for name, record in records.items()
+    ]
+    targets = dict.fromkeys(
+        f"{record.metric} on the validation data of {record.dataset}" for record in records.values()
+    )
+    notes = [f"Tuned for {' or '.join(targets)}. The model's own settings are tried beside the budget."]
+    notes += ["An edge is the lowest or highest value tried: a better one may lie beyond."] * any(
+        record.edges for record in records.values()
+    )
+    header = ["Model", "Space", "Choice", "Method", "Budget", "Tried"]
+    return [ResultTable("Tuning", header, rows, notes, text_columns=4)] if rows else []
+
+
 def tuning_table(tuning: Tuning) -> ResultTable:
     rows = [
         [
             name,
-            ", ".join(f"{key}={value}" for key, value in search.best.point.items()) or "nothing to tune",
-            str(len({str(step.point) for step in search.steps})),
+            _choice(tuning.config.tuned[name]) or "nothing to tune",
+            str(search.tried),
             figure(value_of(search.steps[0])),
             figure(value_of(search.best)),
         ]

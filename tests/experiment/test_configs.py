@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError
 from plsa_cli.experiment.config import files as config_files
-from plsa_cli.experiment.config.overrides import configure
+from plsa_cli.experiment.config.overrides import configure, starts_of
 from plsa_cli.experiment.config.schema import Config
 
 WORDS = st.sampled_from(
@@ -18,6 +18,8 @@ WORDS = st.sampled_from(
         *Config.model_fields,
         *SplitSettings.model_fields,
         "model",
+        "datasets",
+        "core",
         "members",
         "blend",
         "pop",
@@ -49,14 +51,18 @@ VALUES = st.recursive(
 )
 
 
+def configured(path, overrides, models=()):
+    return [configure(start, models) for start in starts_of(path, overrides).by_dataset.values()]
+
+
 def assert_round_trip(config, path):
     path.write_text(config_files.as_file(config.recorded(), path.parent))
-    assert configure(path, {}, []).entries() == config.entries()
+    assert configured(path, {})[0].entries() == config.entries()
 
 
-@settings(max_examples=400)
+@settings(max_examples=800)
 @given(
-    st.dictionaries(st.sampled_from(list(Config.model_fields)), VALUES, max_size=2),
+    st.dictionaries(st.sampled_from([*Config.model_fields, "datasets"]), VALUES, max_size=2),
     st.dictionaries(st.lists(WORDS, min_size=1, max_size=3).map(".".join), VALUES, max_size=2),
 )
 def test_any_values(tmp_path_factory, values, changes):
@@ -65,7 +71,7 @@ def test_any_values(tmp_path_factory, values, changes):
         yaml.safe_dump({"dataset": "simulated", "models": ["plsa", "blend"]} | values, sort_keys=False)
     )
     try:
-        config = configure(path, {"set": changes}, ["pop"])
+        config, *_ = configured(path, {"set": changes}, ["pop"])
     except PlsaError as refusal:
         assert str(refusal).endswith((".", "?"))
     else:
@@ -99,4 +105,5 @@ def test_yaml_means_what_was_typed(text, expected):
 
 @pytest.mark.parametrize("name", config_files.shipped_configs())
 def test_shipped_configs_are_valid(tmp_path, name):
-    assert_round_trip(configure(config_files.find(name), {}, []), tmp_path / "again.yaml")
+    for config in configured(name, {}):
+        assert_round_trip(config, tmp_path / "again.yaml")

@@ -246,3 +246,8 @@ def test_a_missing_capability_names_the_models_that_have_it():
 def test_settings_that_would_do_nothing_are_not_offered():
     assert not is_valid("factors", {"user_bias_penalty": 1})
     assert "beta" not in Recipe.of("prior-plsa", {"emission": "multinomial"}).settings.search_space()
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if not Recipe.of(name).kind.has_luck])
+def test_a_model_that_claims_no_luck_ignores_the_seed(name):
+    np.testing.assert_equal(answers(fit(name, seed=1)), answers(fitted(name)))

@@ -46,8 +46,8 @@ def test_formats_by_hand():
         as_text(TABLE) == "A & B\n\nModel           RMSE\n--------  ----------\n<b>a_b|c  -0.5 ± 0.1\n\n50%"
     )
     assert as_markdown(TABLE).splitlines()[4] == r"| &lt;b&gt;a\_b\|c | -0.5 ± 0.1 |"
-    assert r"\textless{}b\textgreater{}a\_b\textbar{}c & $-$0.5 $\pm$ 0.1 \\" in as_latex(TABLE)
-    assert r"\caption{A \& B. 50\%}" in as_latex(TABLE)
+    assert r"\textless{}b\textgreater{}a\_b\textbar{}c & $-$0.5 $\pm$ 0.1 \\" in as_latex(TABLE, "a")
+    assert r"\caption{A \& B. 50\%}" in as_latex(TABLE, "a")
     assert list(map(spreadsheet_text, ["=1", " +1", "-x", "\tx", "a=1"])) == [
         "'=1",
         "' +1",
@@ -107,10 +107,13 @@ def test_the_latex_compiles_and_shows_the_names(folder):
 
 @pytest.mark.release
 def test_the_tutorial_ends_in_a_table_that_compiles(tmp_path, real_data):
-    real_data("ml-100k")
+    for dataset in "ml-100k", "ml-latest-small", "movietweetings":
+        real_data(dataset)
     run_page(ROOT / "docs/tutorial.md", tmp_path)
     source = re.search(r"```latex\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)[1]
-    assert re.search(r"Damped means +0\.9\d{3} ± 0\.0\d{3}", compiled_text(tmp_path, source))
+    text = compiled_text(tmp_path, source)
+    assert re.search(r"Shared fans( +†? ?0\.\d{4} ± 0\.0\d{3}){3}", text)
+    assert "a budget of 8 trials" in " ".join(text.split())
 
 
 @pytest.mark.release
@@ -138,8 +141,9 @@ def test_the_page_in_a_browser(folder, tmp_path):
         "Accuracy",
         "Top-N lists",
         "Paired comparisons",
+        "Uncertainty",
         "Error by support",
-        "Learning curves",
+        "Convergence",
         "Tuning",
         "Time",
         "Run it again",

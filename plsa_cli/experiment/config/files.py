@@ -11,8 +11,11 @@ from typing import Any
 
 import yaml
 
+from plsa_cli.data.catalogue.known import CATALOGUE
 from plsa_cli.errors import PlsaError
+from plsa_cli.experiment.config.datasets import labelled_datasets
 from plsa_cli.experiment.config.schema import PREDICTIONS, SOURCE_KEYS, labelled_models
+from plsa_cli.experiment.external.classes import specs_in
 from plsa_cli.files import exists
 from plsa_cli.models.migration import drop_idle_settings
 
@@ -21,7 +24,7 @@ _MOST_VALUES = 20_000
 
 
 _INT, _FLOAT, _TEXT = (f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "str"))
-_TEXT_KEYS = {"title", "columns", "models", *SOURCE_KEYS}
+_TEXT_KEYS = {"title", "columns", "models", "datasets", *SOURCE_KEYS}
 
 
 class _Loader(yaml.SafeLoader):
@@ -116,11 +119,25 @@ def parse_value(key: str, text: str) -> Any:
     return text.strip() if key in _TEXT_KEYS and isinstance(value, int | float) else value
 
 
+def _parts(values: dict[str, Any]) -> list[dict[str, Any]]:
+    return [values, *values.get("datasets", {}).values()]
+
+
+def _specs_in(values: dict[str, Any]) -> list[dict[str, Any]]:
+    return [spec for part in _parts(values) for spec in part.get("models", {}).values()]
+
+
 def _paths_in(values: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-    places = [(values, key) for key in SOURCE_KEYS] + [
-        (spec, PREDICTIONS) for spec in values.get("models", {}).values()
-    ]
+    places = [(part, key) for part in _parts(values) for key in SOURCE_KEYS]
+    places += [(spec, PREDICTIONS) for spec in _specs_in(values)]
     return [(owner, key) for owner, key in places if isinstance(owner.get(key), str)]
+
+
+def _is_path(source: str, folder: Path) -> bool:
+    """Results have a folder for each data set, which may bear a known set's name."""
+    return exists(folder / source) and not (
+        source in (*CATALOGUE, "simulated") and (folder / source).is_dir()
+    )
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -133,11 +150,15 @@ def read(path: Path) -> dict[str, Any]:
             f"{path} is not a config: that is up to 256 KiB of YAML, with keys such as dataset and models. "
             "Give a ratings file with --dataset."
         )
-    values["models"] = labelled_models(values.get("models") or {}, str(path))
+    if "datasets" in values:
+        values["datasets"] = labelled_datasets(values["datasets"], str(path))
+    for part in _parts(values):
+        if "models" in part:
+            part["models"] = labelled_models(part["models"] or {}, str(path))
     for owner, key in _paths_in(values):
-        if exists(path.parent / owner[key]):
+        if _is_path(owner[key], path.parent):
             owner[key] = str(path.parent / owner[key])
-    for spec in values["models"].values():
+    for spec in [each for whole in _specs_in(values) for each in specs_in(whole)]:
         drop_idle_settings(str(spec["model"]), spec)
         module, _, kind = str(spec.get("model")).rpartition(":")
         if module and exists(source := path.parent / f"{module.removesuffix('.py')}.py"):
@@ -151,12 +172,20 @@ def as_yaml(values: dict[str, Any]) -> str:
     )
 
 
+def _seen_from(folder: Path, path: str) -> str:
+    with suppress(ValueError):  # On Windows there is no way from one drive to another.
+        return os.path.relpath(Path(path).resolve(), folder.resolve())
+    return str(Path(path).resolve())
+
+
 def as_file(values: dict[str, Any], folder: Path) -> str:
     """Paths are written from the config's folder, so that it runs from anywhere."""
     values = copy.deepcopy(values)
     for owner, key in _paths_in(values):
-        if exists(owner[key]):
-            owner[key] = str(Path(owner[key]).resolve())
-            with suppress(ValueError):  # On Windows there is no way from one drive to another.
-                owner[key] = os.path.relpath(owner[key], folder.resolve())
+        if _is_path(owner[key], Path()):
+            owner[key] = _seen_from(folder, owner[key])
+    for spec in [each for whole in _specs_in(values) for each in specs_in(whole)]:
+        module, _, kind = str(spec["model"]).rpartition(":")
+        if module and exists(source := f"{module.removesuffix('.py')}.py"):
+            spec["model"] = f"{_seen_from(folder, source)}:{kind}"
     return as_yaml(values)

@@ -8,11 +8,14 @@ from typing import Annotated, Any, Literal, NamedTuple, cast
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from plsa_cli.data.filters import Filter
 from plsa_cli.data.reading.options import Reading, ReadingOptions
 from plsa_cli.data.splits import SplitSettings
 from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.evaluation.ranking import BY_USER
 from plsa_cli.experiment.external import classes
+from plsa_cli.models import registry
+from plsa_cli.models.contract import Iterative
 from plsa_cli.schema import Schema
 
 PREDICTIONS = "predictions"
@@ -43,9 +46,9 @@ class Published(Schema):
 
 
 class TuneSettings(Schema):
-    method: Literal["grid", "optuna"] = "grid"
+    method: Literal["grid", "random", "optuna"] = "grid"
     metric: str | None = Field(None, description="None is nDCG if the config has a ranking, and else RMSE.")
-    trials: int = Field(40, ge=1, le=10_000, description="For optuna.")
+    trials: int = Field(40, ge=1, le=10_000, description="For random and optuna.")
     search: dict[str, dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]]] = {}
 
     @field_validator("metric")
@@ -57,6 +60,24 @@ class TuneSettings(Schema):
         if at and not (name in BY_USER and k.isdecimal() and 1 <= int(k) <= 1000):
             raise ValueError("only a list metric takes a length, from 1 to 1000, as in ndcg@10")
         return metric and metric.lower()
+
+
+class TuningRecord(Schema):
+    """How a model's settings were chosen."""
+
+    dataset: str
+    metric: str
+    method: str
+    budget: int | None = None
+    """The trials that it was allowed beside its own settings. A grid has no such bound."""
+    tried: int
+    space: dict[str, list[Any]] = {}
+    choice: dict[str, Any] = {}
+    edges: list[str] = []
+    """The settings whose best value is the lowest or the highest that was tried."""
+
+    def holds_for(self, entry: Entry) -> bool:
+        return all(entry.settings.get(key, classes.DEFAULT) == value for key, value in self.choice.items())
 
 
 Length = Annotated[int, Field(ge=1, le=1000)]
@@ -95,11 +116,15 @@ class Config(Reading):
     test: Source = None
     probe: Source = None
     items: Source = None
+    filter: Filter | None = None
     split: SplitSettings = SplitSettings()
     models: dict[str, dict[str, Any]] = Field({}, max_length=200)
     published: dict[str, Published] = {}
     ranking: RankingSettings | None = None
     tune: TuneSettings = TuneSettings()
+    curves: bool | dict[str, dict[str, Any]] = False
+    """Draw learning curves: of the iterative models above, or of these."""
+    tuned: dict[str, TuningRecord] = {}
     tuned_on: Source = Field(None, description="A file of the pairs that the tuner scored.")
 
     @model_validator(mode="after")
@@ -118,6 +143,18 @@ class Config(Reading):
     def entries(self) -> list[Entry]:
         """The models, with their settings checked and completed."""
         return [_entry(name, dict(spec)) for name, spec in self.models.items()]
+
+    def curve_entries(self) -> list[Entry]:
+        def is_iterative(entry: Entry) -> bool:
+            return entry.model in registry.MODELS and issubclass(registry.kind_of(entry.model), Iterative)
+
+        if isinstance(self.curves, bool):
+            entries = list(filter(is_iterative, self.entries())) if self.curves else []
+        else:
+            entries = [_entry(name, dict(spec)) for name, spec in self.curves.items()]
+        if self.curves and not (entries and all(map(is_iterative, entries))):
+            raise PlsaError(f"curves takes iterative models: {', '.join(registry.names_with(Iterative))}.")
+        return entries
 
     @property
     def reading(self) -> ReadingOptions:
@@ -138,22 +175,36 @@ class Config(Reading):
         if not isinstance(self.dataset, str):
             del plain["dataset"]  # Whoever runs it again is then asked for --dataset.
         plain["models"] = {name: {"model": model, **settings} for name, model, settings in self.entries()}
+        plain["tuned"] = {
+            entry.name: self.tuned[entry.name].model_dump(mode="json")
+            for entry in self.entries()
+            if entry.name in self.tuned and self.tuned[entry.name].holds_for(entry)
+        }
         plain["split"] = self.split.in_use()
         return {key: plain[key] for key in ("title", "dataset", *Config.model_fields) if plain.get(key)}
 
 
+def copied(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A config's keys, with nothing shared but the data."""
+    return {
+        key: value if key in (*SOURCE_KEYS, "datasets") else copy.deepcopy(value)
+        for key, value in values.items()
+    }
+
+
 def labelled_models(models: Any, where: str) -> dict[str, dict[str, Any]]:
     """Write out the short forms: a list of names, `label: name`, and a label that is the model's name."""
-    if isinstance(models, list) and all(isinstance(name, str) for name in models):
-        models = dict.fromkeys(models)
+    if isinstance(models, list) and all(isinstance(name, str | type) for name in models):
+        models = {getattr(name, "__name__", name): name for name in models}
     if not isinstance(models, Mapping):
         raise PlsaError(f"{where}: models should be a list of names, or labels with settings.")
     written_out = {}
     for label, spec in models.items():
-        if not isinstance(spec, Mapping | str | None):
+        if not isinstance(spec, Mapping | str | type | None):
             raise PlsaError(f"{where}: models.{label} should be settings, such as {{model: pop}}.")
-        settings = {"model": spec} if isinstance(spec, str) else copy.deepcopy(dict(spec or {}))
+        settings = {"model": spec} if isinstance(spec, str | type) else copy.deepcopy(dict(spec or {}))
         written_out[str(label)] = {"model": PREDICTIONS if PREDICTIONS in settings else str(label)} | settings
+        classes.specs_in(written_out[str(label)])
     return written_out
 
 

@@ -1,5 +1,6 @@
 """A researcher's own model: a class with `fit`, and `predict` or `rank`, named as `module:Class`."""
 
+import copy
 import importlib
 import inspect
 import random
@@ -7,8 +8,9 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Self
@@ -20,6 +22,7 @@ from pydantic import ConfigDict
 from plsa_cli.arrays import Array
 from plsa_cli.data.ratings import Pairs
 from plsa_cli.errors import PlsaError
+from plsa_cli.models.blend import Blend, BlendSettings
 from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.index import Query
 from plsa_cli.models.model import Recipe
@@ -28,14 +31,52 @@ from plsa_cli.models.table import Table
 
 ONE_AT_A_TIME = threading.RLock()
 """Their code may use the global random generators, or not be safe in threads."""
+DEFAULT = "(default)"
+"""Stands in a search for leaving a setting to the class."""
+_GIVEN: dict[str, type] = {}
 
 
 def is_outside(model: str) -> bool:
     return ":" in model
 
 
+def name_of(model: Any) -> Any:
+    """A class is known by its name from here on. Anything else stays as it is."""
+    if not isinstance(model, type):
+        return model
+    name = f"{model.__module__}:{model.__qualname__}"
+    _GIVEN[name] = model
+    return name
+
+
+def specs_in(spec: dict[str, Any]) -> list[dict[str, Any]]:
+    """A model's settings and those of a blend's members, with short forms written out in place."""
+    spec["model"] = name_of(spec["model"])
+    if str(spec["model"]).lower() != Blend.name or not isinstance(spec.get("members"), list | tuple):
+        return [spec]
+    spec["members"] = [dict(own) if isinstance(own, Mapping) else {"model": own} for own in spec["members"]]
+    for member in spec["members"]:
+        member["model"] = name_of(member.get("model", ""))
+    return [spec, *spec["members"]]
+
+
+def named_in(model: str, settings: dict[str, Any]) -> list[str]:
+    """The users' classes that a model is, or holds."""
+    return [name for spec in specs_in({"model": model, **settings}) if is_outside(name := str(spec["model"]))]
+
+
+def defaults_of(model: str) -> dict[str, Any]:
+    """Of the constructor's parameters. A default that a config cannot hold is DEFAULT."""
+    parameters = inspect.signature(kind_of(model).theirs).parameters.values()
+    return {
+        each.name: each.default if type(each.default) in (int, float, str, bool, type(None)) else DEFAULT
+        for each in parameters
+        if each.name != "seed" and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    }
+
+
 def kind_of(name: str) -> type["Outside"]:
-    theirs = getattr(module_of(name), name.rpartition(":")[2], object)
+    theirs = _GIVEN.get(name) or getattr(module_of(name), name.rpartition(":")[2], object)
     bases = tuple(
         base for method, base in (("predict", Predicting), ("rank", Ranking)) if hasattr(theirs, method)
     )
@@ -48,11 +89,22 @@ def kind_of(name: str) -> type["Outside"]:
 
 def recipe_of(model: str, settings: dict[str, Any], where: str | None = None) -> Recipe:
     if not is_outside(model):
-        return Recipe.of(model, settings, where)
+        if not named_in(model, settings):
+            return Recipe.of(model, settings, where)
+        spec, *_ = specs_in({"model": model, **settings})
+        return Recipe(
+            Blend, _OpenBlendSettings.parse(settings | {"members": spec["members"]}, where or model)
+        )
     kind, parsed = kind_of(model), _AnySettings.parse(settings, model)
     with _their_code(model):
         inspect.signature(kind.theirs).bind(**kind.arguments(parsed, 0))
     return Recipe(kind, parsed)
+
+
+class _OpenBlendSettings(BlendSettings):
+    @staticmethod
+    def member_recipe(name: str, settings: dict[str, Any]) -> Recipe:
+        return recipe_of(name, settings)
 
 
 @contextmanager
@@ -64,6 +116,18 @@ def _their_code(name: str) -> Iterator[None]:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__)[2:] if _is_own(frame.filename)]
         place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         raise PlsaError(f"{name} failed{place}: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
 
 
 def _is_own(file: str) -> bool:
@@ -109,6 +173,7 @@ class Outside(Parameters):
 
     theirs: ClassVar[Any]
     fitted: Any
+    ratings: pd.DataFrame
 
     @classmethod
     def arguments(cls, settings: Settings, seed: int) -> dict[str, Any]:
@@ -119,20 +184,31 @@ class Outside(Parameters):
         return hasattr(cls.theirs, "rank")
 
     @classmethod
+    def _fitted_to(cls, settings: Settings, ratings: pd.DataFrame, seed: int) -> Any:
+        with _their_code(cls.name), _seeded(seed):
+            fitted = cls.theirs(**cls.arguments(settings, seed))
+            fitted.fit(ratings.copy())
+        return fitted
+
+    @classmethod
     def fit(cls, settings: Settings, table: Table, rng: np.random.Generator) -> Self:
-        assert table.source is not None
-        seed = table.index.training.seed
-        with _their_code(cls.name):
-            states = random.getstate(), np.random.get_state()
-            random.seed(seed)
-            np.random.seed(seed)
-            try:
-                fitted = cls.theirs(**cls.arguments(settings, seed))
-                fitted.fit(_frame(table.source))
-            finally:
-                random.setstate(states[0])
-                np.random.set_state(states[1])
-        return cls(settings=settings, index=table.index, fitted=fitted)
+        ratings = _frame(table.as_ratings())
+        fitted = cls._fitted_to(settings, ratings, table.index.training.seed)
+        return cls(settings=settings, index=table.index, fitted=fitted, ratings=ratings)
+
+    def fold_in(self, table: Table, rng: np.random.Generator) -> Self:
+        """By the class's own `fold_in`, on a copy. A class without one is fitted again, with the newcomers."""
+        theirs, seed = _frame(table.as_ratings()), table.index.training.seed
+        if "count" in self.ratings and "count" not in theirs:
+            theirs.insert(2, "count", 1.0)
+        if not hasattr(self.theirs, "fold_in"):
+            others = self.ratings[~self.ratings.user.isin(theirs.user)]
+            both = pd.concat([others, theirs.reindex(columns=others.columns)], ignore_index=True)
+            return replace(self, index=table.index, fitted=self._fitted_to(self.settings, both, seed))
+        with _their_code(self.name), _seeded(seed):
+            fitted = copy.deepcopy(self.fitted)
+            fitted.fold_in(theirs)
+        return replace(self, index=table.index, fitted=fitted)
 
 
 class Predicting(Outside):

@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.errors import FitError
-from plsa_cli.experiment.external.classes import is_outside
+from plsa_cli.experiment.external.classes import named_in
 from plsa_cli.experiment.run.trials import Outcome, Trial, run_trial
 from plsa_cli.files import write_bytes
 from plsa_cli.models.convergence import Convergence
@@ -64,7 +64,7 @@ class Runner:
         outcomes: dict[str, Outcome | FitError] = {
             key: kept
             for key, trial in zip(keys, trials, strict=True)
-            if (self._reuse or not is_outside(trial.entry.model)) and (kept := self._recall(key))
+            if (self._reuse or not named_in(*trial.entry[1:])) and (kept := self._recall(key))
         }
         self.reused += len(outcomes)
         waiting = {key: trial for key, trial in zip(keys, trials, strict=True) if key not in outcomes}

@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -58,22 +59,18 @@ class _Module(distributed.WorkerPlugin):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _run_on_worker(
-    source: str, plugin: str, roles: bytes, seed: int, entry: Entry, top: int
-) -> Outcome | FitError:
+def _run_on_worker(source: str, plugin: str, roles: bytes, fields: dict[str, Any]) -> Outcome | FitError:
     worker = distributed.get_worker()
     if source != source_digest():
         raise PlsaError(f"The worker {worker.address} has another version of plsa. Install this one there.")
-    trial = Trial(
-        worker.plugins[plugin].ratings, np.frombuffer(zlib.decompress(roles), np.int8), seed, entry, top
-    )
+    trial = Trial(worker.plugins[plugin].ratings, np.frombuffer(zlib.decompress(roles), np.int8), **fields)
     try:
         with cores.capped(worker.state.nthreads):
             return run_trial(trial)
     except PlsaError as error:
         if isinstance(error.__cause__, ModuleNotFoundError):
             raise PlsaError(
-                f"The worker {worker.address} has no module '{error.__cause__.name}', which {entry.model} needs. "
+                f"The worker {worker.address} has no module '{error.__cause__.name}', which {trial.entry.model} needs. "
                 "Only the class's own file is sent: install that module on the workers, or put its code in that file."
             ) from None
         raise
@@ -90,47 +87,40 @@ class _Cluster:
             self._client.register_plugin(plugin, name=self.plugins[key])
         return self.plugins[key]
 
-    def _send_class(self, entry: Entry) -> Entry:
+    def _send_class(self, name: str) -> str:
         """A class in a file of its own is sent along. One in a package must be installed on the workers."""
-        if not classes.is_outside(entry.model):
-            return entry
-        module = classes.module_of(entry.model)
+        module = classes.module_of(name)
+        if module.__name__ == "__main__":
+            raise PlsaError(f"A worker cannot import {name}. Put the class in a file of its own.")
         if not module.__package__ and module.__file__:
             self._send(module.__name__, _Module(module.__name__, Path(module.__file__).read_bytes()))
-        return entry._replace(model=f"{module.__name__}:{entry.model.rpartition(':')[2]}")
+        return f"{module.__name__}:{name.rpartition(':')[2]}"
+
+    def _for_workers(self, entry: Entry) -> Entry:
+        spec = {"model": entry.model, **entry.settings}
+        for own in classes.specs_in(spec):
+            if classes.is_outside(own["model"]):
+                own["model"] = self._send_class(own["model"])
+        return Entry(entry.name, spec.pop("model"), spec)
 
     def __call__(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Outcome | FitError]]:
-        roles = {
-            key: zlib.compress(array.tobytes(), 1)
-            for key, array in {id(trial.roles): trial.roles for trial in trials}.items()
-        }
-        models = {
-            name: self._send_class(entry).model
-            for name, entry in {trial.entry.model: trial.entry for trial in trials}.items()
-        }
+        distinct = {id(trial.roles): trial.roles for trial in trials}
+        roles = {key: zlib.compress(array.tobytes(), 1) for key, array in distinct.items()}
         futures = {}
         for index, trial in enumerate(trials):
-            entry = trial.entry._replace(model=models[trial.entry.model])
-            task = (
-                source_digest(),
-                self._send(trial.ratings.checksum, _Ratings(trial.ratings)),
-                roles[id(trial.roles)],
-                trial.seed,
-                entry,
-                trial.top,
-            )
-            futures[self._client.submit(partial(_run_on_worker, *task), key=f"trial-{uuid.uuid4().hex}")] = (
-                index
-            )
+            plugin = self._send(trial.ratings.checksum, _Ratings(trial.ratings))
+            fields = {name: value for name, value in vars(trial).items() if name not in ("ratings", "roles")}
+            fields["entry"] = self._for_workers(trial.entry)
+            task = partial(_run_on_worker, source_digest(), plugin, roles[id(trial.roles)], fields)
+            futures[self._client.submit(task, key=f"trial-{uuid.uuid4().hex}")] = index
         for future in distributed.as_completed(futures, loop=self._client.loop):
             yield futures[future], future.result()
 
 
 @contextmanager
 def connect(address: str) -> Iterator[_Cluster]:
-    logging.getLogger("distributed").setLevel(
-        logging.CRITICAL
-    )  # It logs tracebacks of errors that it also raises.
+    # It logs tracebacks of errors that it also raises.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -13,11 +13,12 @@ from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.data.ids import positions
 from plsa_cli.data.ratings import Pairs, Ratings
-from plsa_cli.data.splits import TEST, VALIDATION
+from plsa_cli.data.splits import GIVEN, TEST, TRAIN, VALIDATION
 from plsa_cli.errors import FitError
 from plsa_cli.experiment.config.schema import Entry
 from plsa_cli.experiment.external import classes
-from plsa_cli.experiment.results import versions
+from plsa_cli.experiment.run.curves import learning_curve
+from plsa_cli.experiment.versions import versions
 from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.model import Model
 
@@ -42,6 +43,8 @@ class Trial:
     """Whether the model is told which of its rows are validation rows."""
     scores_spread: bool = True
     """Whether a model that gives a distribution is scored on that too."""
+    draws_curve: bool = False
+    """In place of all that, follow a fit to the training ratings, and score the validation ratings."""
 
     def key(self) -> str:
         """Of everything that decides the outcome. The model's label is not part of that."""
@@ -54,6 +57,7 @@ class Trial:
             self.top,
             self.shows_validation,
             self.scores_spread,
+            self.draws_curve,
             source_digest(),
             versions(),
         )
@@ -71,6 +75,7 @@ class Outcome:
     convergence: Convergence = field(default_factory=Convergence)
     seconds: Array = field(default_factory=lambda: np.full(2, np.nan))
     """To fit and to predict."""
+    curve: Array = field(default_factory=lambda: np.zeros((0, 3)))
 
 
 def outcome_of(
@@ -100,7 +105,7 @@ def outcome_of(
 
 
 def run_trial(trial: Trial) -> Outcome | FitError:
-    if not classes.is_outside(trial.entry.model):
+    if not classes.named_in(*trial.entry[1:]):
         return _timed(trial)
     # The wait for another trial of a user's class is no part of this one's time.
     with classes.ONE_AT_A_TIME, cores.capped(1):  # Another thread would wait for the lock for ever.
@@ -110,6 +115,9 @@ def run_trial(trial: Trial) -> Outcome | FitError:
 def _timed(trial: Trial) -> Outcome | FitError:
     fitted_on = trial.roles <= VALIDATION
     recipe = classes.recipe_of(trial.entry.model, trial.entry.settings)
+    if trial.draws_curve:
+        training, held_out = (trial.ratings.take(trial.roles == role) for role in (TRAIN, VALIDATION))
+        return Outcome(np.zeros(0), curve=learning_curve(recipe, training, held_out, trial.seed))
     if not trial.scores_spread:
         recipe = recipe._replace(settings=recipe.settings.for_means_only())
     training = trial.ratings.take(fitted_on)
@@ -117,6 +125,8 @@ def _timed(trial: Trial) -> Outcome | FitError:
     started = time.perf_counter()
     try:
         model = recipe.fit(training, trial.seed, validation)
+        if (is_given := trial.roles == GIVEN).any():
+            model = model.for_newcomers(trial.ratings.take(is_given).compact())
     except FitError as failure:
         return failure
     fit_seconds, test = time.perf_counter() - started, trial.ratings.take(trial.roles == TEST)

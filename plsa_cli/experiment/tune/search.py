@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from plsa_cli.errors import PlsaError
 from plsa_cli.models.settings import SearchSpace
 
@@ -33,9 +35,9 @@ def _halve(values: Sequence[Any], whole: bool) -> list[Any]:
 
 
 def _around(value: Any, values: Sequence[Any], reach: int) -> list[Any]:
-    if value is None:  # A setting that is left to the model has no neighbours.
-        return [None]
-    ordered = sorted({value, *values} - {None})
+    if not _is_number(value):  # A setting that is left to the model has no neighbours.
+        return [value]
+    ordered = sorted({value, *filter(_is_number, values)})
     at = ordered.index(value)
     return ordered[max(at - reach, 0) : at + reach + 1]
 
@@ -50,7 +52,10 @@ class Search:
         self.steps: list[Step] = []
         self._scores: dict[str, float] = {}
         self._numeric = [key for key in space if all(map(_is_number, space[key]))]
-        self._whole = {key: isinstance(start[key], int) for key in space}
+        self._whole = {
+            key: type(start[key]) in (int, str) and all(isinstance(value, int) for value in space[key])
+            for key in space
+        }
         self._try("start", [{key: start[key] for key in space}])
 
     @property
@@ -92,6 +97,43 @@ class Search:
         if len(self._numeric) > 1:
             # The best point's neighbours on the zoom's grid are the edges of this plane.
             self._try_grid("plane", {key: self._finer(key, 2) for key in self._numeric[:2]})
+
+    def random(self, trials: int, seed: int) -> None:
+        """A Latin hypercube, between the lowest and the highest value listed for a setting."""
+        rng = np.random.default_rng(seed)
+        shares = {key: (rng.permutation(trials) + rng.random(trials)) / trials for key in self.space}
+        points = [{key: self._at(key, float(shares[key][at])) for key in self.space} for at in range(trials)]
+        self._try("random", points if self.space else [])
+
+    def _at(self, key: str, share: float) -> Any:
+        """The value that lies this share of the way through a setting's range: geometrically, if that is positive."""
+        values = self.space[key]
+        if key not in self._numeric:
+            return values[int(share * len(values))]
+        low, high = min(values), max(values)
+        value = low * (high / low) ** share if low > 0 else low + share * (high - low)
+        return round(value) if self._whole[key] else min(max(float(f"{value:.4g}"), low), high)
+
+    @property
+    def tried(self) -> int:
+        return len(self._scores)
+
+    def edges(self) -> dict[str, float]:
+        """The settings whose best value is the last tried, near an end of their range. Each has a value beyond it."""
+        beyond = {}
+        for key in self._numeric:
+            best, tried = (
+                self.best.point[key],
+                [step.point[key] for step in self.steps if _is_number(step.point[key])],
+            )
+            if not (_is_number(best) and best and min(tried) < max(tried)):
+                continue
+            step = 1 if self._whole[key] else abs(best) / 1000
+            if best == max(tried) >= self._at(key, 0.9):
+                beyond[key] = best + step
+            elif best == min(tried) <= self._at(key, 0.1):
+                beyond[key] = best - step
+        return beyond
 
     def optuna(self, trials: int, seed: int) -> None:
         """Tree-structured Parzen search, between the lowest and the highest value listed for a setting."""

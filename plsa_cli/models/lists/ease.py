@@ -37,6 +37,7 @@ class Ease(Parameters):
     """Σ_j x_uj B_ji."""
 
     name = "ease"
+    has_luck = False
     room = 1.2, "It holds a number for every pair of items. Use list-blend, rp3beta or ials."
     settings: EaseSettings
     weights: Annotated[Array, Stored("weights", "items", "items")]

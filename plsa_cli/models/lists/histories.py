@@ -18,6 +18,8 @@ LIKED = 0.75
 
 
 class PickSettings(Settings):
+    for_ratings_only = ("dislike",)
+
     dislike: float = Field(0.35, ge=0, le=1)
     """What a rating that is no like counts for, where a like or an event counts for 1."""
 

@@ -34,6 +34,7 @@ class Rp3beta(Parameters):
     """Σ_j x_uj W_ji, where W_ji = Σ_v P(v|j)^α P(i|v)^α / n_i^β for the strongest neighbours i of j."""
 
     name = "rp3beta"
+    has_luck = False
     settings: Rp3betaSettings
     links: Annotated[ItemLinks, Part("link_")]
 

@@ -43,6 +43,7 @@ class KnnBaseline(Neighbourhood):
     """b_ui + Σ s_ij (r_uj − b_uj) / Σ s_ij, over the most similar items j that the user rated."""
 
     name = "knn-baseline"
+    has_luck = False
     settings: KnnSettings
     # The training ratings, which stay when newcomers take the users' place.
     rater_counts: Annotated[Array, Stored("rater_counts", "raters", sums_to="training ratings")]

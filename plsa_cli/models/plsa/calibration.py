@@ -54,15 +54,8 @@ def likeliest_weights(features: Array, errors: Array) -> Array:
 def _sample_of(table: Table, rng: np.random.Generator) -> tuple[Ratings, Array]:
     """The ratings of enough users, and which of them to hold out at random, or as the split's validation ratings."""
     rows = np.flatnonzero((rng.random(table.n_users) < _MOST_RATINGS / len(table))[table.users])
-    ratings = Ratings(
-        name=table.index.training.dataset,
-        user_ids=table.index.user_ids,
-        item_ids=table.index.item_ids,
-        users=table.users[rows],
-        items=table.items[rows],
-        values=table.values[rows].astype(float),
-    )
-    return ratings, rng.random(len(rows)) < 0.05 if table.validation is None else table.validation[rows]
+    held = rng.random(len(rows)) < 0.05 if table.validation is None else table.validation[rows]
+    return table.take(rows).as_ratings(), held
 
 
 def _cases(recipe: Recipe, table: Table, rng: np.random.Generator) -> Iterator[tuple[Model, Ratings]]:

@@ -24,6 +24,8 @@ _PAPER = {
 
 
 class MixtureSettings(BiasSettings):
+    for_ratings_only = "alpha", "beta", "nu"
+
     preset: Literal["paper"] | None = None
     states: int = Field(16, ge=1, le=1024)
     normalisation: Literal["baseline", "user"] = "baseline"
