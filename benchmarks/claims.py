@@ -4,9 +4,10 @@ import logging
 import sys
 
 import numpy as np
+from scipy import stats
 
 import plsa_cli as plsa
-from plsa_cli.data.sources import load_ratings
+from plsa_cli.data.sources import load_pairs, load_ratings
 from plsa_cli.data.splits import TEST, SplitSettings, draw_roles
 
 
@@ -66,25 +67,33 @@ def on_power():
         print(f"gap {pair.difference:.4f}, p {pair.p_value:.4f}", flush=True)
 
 
+def _flattery(ratings, seed):
+    """Tune within each of five folds, and test each choice on every fold. Only its own fold is new to its tuner."""
+    names, budget = ["knn-baseline", "biased-factors", "prior-plsa"], {"method": "random", "trials": 12}
+    tests = [
+        draw_roles(ratings, SplitSettings(protocol="k-fold", seed=seed), fold) == TEST for fold in range(5)
+    ]
+    configs = [
+        plsa.tune(dataset=ratings.take(~test), models=names, seed=seed, tune=budget).config for test in tests
+    ]
+    is_scored = np.zeros(len(ratings), bool)
+    for config in configs:
+        is_scored[ratings.rows_of(load_pairs(config.tuned_on))] = True
+
+    def error(config, test):
+        parts = {"dataset": ratings.take(~test), "test": ratings.take(test & ~is_scored)}
+        return plsa.evaluate(models=config.models, **parts).to_frame().rmse.mean()
+
+    errors = np.array([[error(config, test) for test in tests] for config in configs])
+    return errors[~np.eye(5, dtype=bool)].mean() - errors.diagonal().mean()
+
+
 def on_tuning():
-    """Later folds' test ratings are among the tuner's training ratings. Here a tuner that never sees them competes."""
-    ratings, gaps = load_ratings("ml-100k"), []
-    names, budget = ["knn-baseline", "biased-factors", "prior-plsa"], {"method": "random", "trials": 16}
-    for seed in range(0, 40, 10):
-        split = {"protocol": "k-fold", "seed": seed}
-        shared = plsa.tune(dataset=ratings, models=names, split=split, tune=budget).config
-        first = draw_roles(ratings, SplitSettings(**split), 0)
-        for fold in range(1, 5):
-            is_test = draw_roles(ratings, SplitSettings(**split), fold) == TEST
-            training = ratings.take(~is_test)
-            apart = plsa.tune(dataset=training, models=names, seed=seed, tune=budget).config
-            test = ratings.take(is_test & (first == 0))  # Without the ratings that the shared tuner scored.
-            errors = [
-                plsa.evaluate(dataset=training, test=test, models=own.models).to_frame().rmse
-                for own in (shared, apart)
-            ]
-            gaps.append((errors[0] - errors[1]).mean())
-    print(f"Shared less apart: {np.mean(gaps):+.5f} ± {2 * np.std(gaps) / np.sqrt(len(gaps)):.5f}")
+    gaps = [_flattery(load_ratings("ml-100k"), seed) for seed in range(0, 60, 10)]
+    reach = stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
+    print(
+        f"RMSE on ratings that the tuner trained on, less that on others: {np.mean(gaps):+.5f} ± {reach:.5f}"
+    )
 
 
 if __name__ == "__main__":

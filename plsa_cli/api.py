@@ -116,7 +116,9 @@ def fit(
     Other keywords say how to read it, such as `columns` and `missing`, or are the model's settings.
     """
     if not isinstance(model, str | type):
-        raise PlsaError("fit takes the ratings first, and then the name of a model.")
+        raise PlsaError(
+            "fit takes the ratings first, and then the name of a model, or a class and not an instance."
+        )
     reading: Any = {key: settings.pop(key) for key in Reading.model_fields if key in settings}
     recipe, seed = (
         _recipe(classes.name_of(model), settings),

@@ -1,7 +1,7 @@
 """The base of every typed group of settings, and its mistakes put in plain words."""
 
 import reprlib
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -34,6 +34,7 @@ class Schema(BaseModel):
             owner = cls
             for part in path[:-1]:
                 nested = owner.model_fields[part].annotation if part in owner.model_fields else None
+                nested = (get_args(nested) or [nested])[0]  # X of `X | None`
                 if isinstance(nested, type) and issubclass(nested, Schema):
                     owner = nested
             return f"{where}: unknown key '{'.'.join(path)}'. {suggest(path[-1], owner.model_fields)}"

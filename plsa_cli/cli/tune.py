@@ -33,4 +33,4 @@ def command(config: str | None, out: Path | None, as_json: bool, **overrides: An
     else:
         parts = tuning.by_dataset.values() if isinstance(tuning, api.Tunings) else [tuning]
         click.echo("\n\n".join(as_text(tuning_table(part)) for part in parts))
-    log.info(f"Wrote {out / 'tuned.yaml'}, which `plsa train` and `plsa evaluate` take as it is.")
+    log.info(f"Wrote {out / 'tuned.yaml'}, which `plsa evaluate` and `plsa train` take.")

@@ -38,7 +38,9 @@ class Filter(Schema):
     def apply(self, ratings: Ratings, kept: Array | None = None) -> Ratings:
         left = ratings.take(self.kept(ratings) if kept is None else kept).compact()
         if self.min_rating is not None and not ratings.events:
-            left = replace(left, values=np.ones(len(left)), events=True, scale=None)
+            left = replace(
+                left, values=np.ones(len(left)), events=True, scale=None, min_rating=self.min_rating
+            )
         log.info(
             f"The filter keeps {len(left):,} of {len(ratings):,} rows, with {len(left.user_ids):,} users and "
             f"{len(left.item_ids):,} items."

@@ -106,6 +106,8 @@ class Ratings(Pairs):
     values: Array
     events: bool = False
     """Whether these are purchases, plays or the like. The values then count them."""
+    min_rating: float | None = None
+    """If the events are the ratings from this one up."""
     scale: tuple[float, float] | None = None
     """The lowest and highest possible rating, if declared."""
     titles: Mapping[str, str] = field(default_factory=dict)

@@ -12,6 +12,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.catalogue.eachmovie import read_eachmovie
 from plsa_cli.data.catalogue.known import CATALOGUE, DataSet
 from plsa_cli.data.catalogue.store import beside, file_of
+from plsa_cli.data.filters import Filter
 from plsa_cli.data.ids import positions
 from plsa_cli.data.io.opening import open_table
 from plsa_cli.data.ratings import Pairs, Ratings
@@ -159,11 +160,8 @@ def _known_ratings(data_set: DataSet, source: str, timeless: bool, cutoff: str |
 
 
 def _with_caveat(ratings: Ratings, data_set: DataSet) -> Ratings:
-    if (
-        data_set.size is None
-        or ratings.name.startswith("gowalla/")
-        or len(ratings) >= _FULL_ENOUGH * data_set.size
-    ):
+    is_member = ratings.name.partition("/")[2] in data_set.members
+    if data_set.size is None or is_member or len(ratings) >= _FULL_ENOUGH * data_set.size:
         return ratings
     return replace(ratings, caveat=f"partial copy: {len(ratings):,} of {data_set.size:,} ratings")
 
@@ -174,6 +172,8 @@ def _adjusted(ratings: Ratings, reading: Reading, precedent: Precedent | None) -
         ratings = replace(ratings, times=None)
     if precedent and ratings.events and not precedent.events:
         raise PlsaError(f"{ratings.name} holds events, and {precedent.name} is of ratings. Give ratings.")
+    if not ratings.events and precedent and precedent.min_rating is not None:
+        ratings = Filter(min_rating=precedent.min_rating).apply(ratings)
     if not ratings.events and ("rating" in reading.roles.absent or (precedent and precedent.events)):
         ratings = replace(ratings, values=np.ones(len(ratings)), events=True, scale=None)
     if ratings.events:

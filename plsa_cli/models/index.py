@@ -44,6 +44,8 @@ class Training(Schema):
     time_unit: str | None = None
     events: bool = False
     """Whether the values are counts of events, and no ratings."""
+    min_rating: float | None = None
+    """If the events are the ratings from this one up."""
     text_ids: list[str] = []
     """`user` or `item`, if the source held those ids as text."""
     updated: int = Field(0, ge=0)
@@ -60,6 +62,7 @@ class Training(Schema):
             seed=seed,
             time_unit=ratings.time_unit,
             events=ratings.events,
+            min_rating=ratings.min_rating,
             text_ids=sorted(ratings.text_ids),
             **facts,
         )
@@ -195,4 +198,13 @@ class Index(Arrays):
         if unit is None and training.end_time is not None and training.end_time < SMALL_TIME:
             unit = "seconds"
         size, has_times = int(self.item_counts.sum()), uses_times and self.has_times
-        return Precedent("the model", training.low, training.high, size, unit, has_times, training.events)
+        return Precedent(
+            "the model",
+            training.low,
+            training.high,
+            size,
+            unit,
+            has_times,
+            training.events,
+            training.min_rating,
+        )

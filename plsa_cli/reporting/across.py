@@ -40,7 +40,11 @@ def _by_statement(parts: Mapping[str, Evaluation], statement: Callable[[Evaluati
     labels: dict[str, list[str]] = {}
     for label, part in parts.items():
         labels.setdefault(statement(part), []).append(label)
-    return [text if len(labels) == 1 else f"{', '.join(own)}: {text}" for text, own in labels.items() if text]
+    return [
+        text if len(labels) == 1 else f"{text.removesuffix('.')} ({', '.join(own)})."
+        for text, own in labels.items()
+        if text
+    ]
 
 
 def _caption(parts: Mapping[str, Evaluation], metric: Metric, results: list[Result]) -> list[str]:
@@ -48,14 +52,14 @@ def _caption(parts: Mapping[str, Evaluation], metric: Metric, results: list[Resu
     if metric.is_of_lists:
         statements += [lambda _: "All items that a user does not have are ranked.", captions.relevance]
     return [note for statement in statements for note in _by_statement(parts, statement)] + captions.tuning(
-        results
+        results, [part.data.name for part in parts.values()]
     )
 
 
 def _size(label: str, data: DataSummary, metric: Metric) -> str:
     users = f", {captions.count_of(data, 'relevant_users')} users scored" if metric.is_of_lists else ""
     others = f" (not scored: {', '.join(others)})" if (others := captions.left_out(data)) else ""
-    return f"{label}: {captions.test_size(data)}{others}{users}."
+    return f"{label}: {captions.test_size(data)}{others}{users}. {captions.fallback(data)}".strip()
 
 
 def _table(evaluations: Evaluations, metric: Metric) -> ResultTable:
@@ -79,14 +83,21 @@ def _table(evaluations: Evaluations, metric: Metric) -> ResultTable:
         bold |= {(names.index(name), column) for name in leaders}
 
     notes = _caption(parts, metric, results)
-    notes += _by_statement(parts, lambda part: part.data.caveat and f"({part.data.caveat.capitalize()}.)")
+    notes += _by_statement(parts, lambda part: part.data.caveat and f"{part.data.caveat.capitalize()}.")
     notes.append(
         "The best is bold, and † marks those that a paired test cannot tell from it (5%, Holm's correction)."
     )
     in_caption = len(notes)
-    notes += [_size(label, part.data, metric) for label, part in parts.items()] + captions.remarks(results)
+    notes += [_size(label, part.data, metric) for label, part in parts.items()]
+    notes += _by_statement(parts, lambda part: " ".join(captions.remarks(part.results)))
+    notes += ["– means not run."] * any("–" in row[1:] for row in rows)
+    for name in names:
+        if len(models := dict.fromkeys(result.model for result in results if result.name == name)) > 1:
+            notes.append(f"{name} is not one model: it stands for {' and '.join(models)}.")
     notes += _by_statement(parts, lambda part: captions.luck_of_fits(part.data))
-    notes += ["± spans a 95% interval over users."] * has_room
+    notes.append(
+        "± spans a 95% interval over users." if has_room else "Each data set's own table has the intervals."
+    )
     title = f"{evaluations.own_title}: {metric.name}" if evaluations.own_title else metric.name
     return with_times(
         ResultTable(title, ["Model", *parts], rows, notes, bold=frozenset(bold), in_caption=in_caption),

@@ -1,6 +1,6 @@
 """How results were made, in the words of a paper's caption."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from plsa_cli.experiment.results import DataSummary, Evaluation, Result
 
@@ -97,12 +97,16 @@ def method(evaluation: Evaluation) -> list[str]:
     ]
     if others := left_out(data):
         notes.append(f"Not scored{per_split(data)}: {', and '.join(others)}.")
-    if data.unknown_users or data.unknown_items:
-        notes.append(
-            f"Scored by fallback{per_split(data)}: {count_of(data, 'unknown_users')} test {data.kind} of users and "
-            f"{count_of(data, 'unknown_items')} of items with no training {data.kind[:-1]}."
-        )
-    return list(filter(None, notes))
+    return list(filter(None, [*notes, fallback(data)]))
+
+
+def fallback(data: DataSummary) -> str:
+    if not (data.unknown_users or data.unknown_items):
+        return ""
+    return (
+        f"Scored by fallback{per_split(data)}: {count_of(data, 'unknown_users')} test {data.kind} of users and "
+        f"{count_of(data, 'unknown_items')} of items with no training {data.kind[:-1]}."
+    )
 
 
 def relevance(evaluation: Evaluation) -> str:
@@ -115,7 +119,7 @@ def relevance(evaluation: Evaluation) -> str:
     )
 
 
-def tuning(results: Iterable[Result]) -> list[str]:
+def tuning(results: Iterable[Result], tested_on: Container[str]) -> list[str]:
     records = [(result.name, result.tuning) for result in results]
     tuned = [record for _, record in records if record and record.space]
     if not tuned:
@@ -124,11 +128,15 @@ def tuning(results: Iterable[Result]) -> list[str]:
     effort = f"{counted(record.tried for record in tuned)} settings tried per model"
     if len(budgets) == 1 and (budget := tuned[0].budget):
         effort = f"a budget of {budget} trials per model"
+        if any(record.tried < budget for record in tuned):
+            effort += ", though a small space has fewer settings to try"
     metrics = " or ".join(dict.fromkeys(record.metric for record in tuned))
+    elsewhere = ", ".join(
+        dict.fromkeys(record.dataset for record in tuned if record.dataset not in tested_on)
+    )
+    data = f"the validation data of {elsewhere}, another source" if elsewhere else "validation data"
     others = ", ".join(dict.fromkeys(name for name, record in records if not (record and record.space)))
-    return [
-        f"Tuned for {metrics} on validation data, with {effort}." + f" Not tuned: {others}." * bool(others)
-    ]
+    return [f"Tuned for {metrics} on {data}, with {effort}." + f" Not tuned: {others}." * bool(others)]
 
 
 def remarks(results: Iterable[Result]) -> list[str]:

@@ -174,6 +174,7 @@ def _plane(name: str, steps: list[Step], metric: str) -> Axes | None:
 def _progress(name: str, steps: list[Step], metric: str) -> Axes:
     axes = new_axes(f"{name}: the search", "Trial", metric)
     scores = [step.score for step in steps]
+    axes.locator_params(axis="x", integer=True)
     axes.plot(np.abs(scores), ".", color=INK)
     axes.plot(np.abs(np.minimum.accumulate(scores)), color=ACCENT, drawstyle="steps-post")
     return axes

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from plsa_cli.experiment.config import files as config_files
-from plsa_cli.experiment.config.datasets import file_name, file_names, folder_names, together
+from plsa_cli.experiment.config.datasets import file_name, file_names, together
 from plsa_cli.experiment.config.overrides import Overrides, config_path, is_given
 from plsa_cli.experiment.folder import DETAILS, FIGURES, PAGE, TUNING_FIGURES, ResultsFolder
 from plsa_cli.experiment.results import Evaluation
@@ -91,7 +91,7 @@ def write_evaluation(evaluation: Evaluation, folder: ResultsFolder, page: bool, 
 
 def write_evaluations(evaluations: Evaluations, folder: ResultsFolder, page: bool) -> None:
     """Each data set has its own results in a folder below."""
-    across, names = tables_across(evaluations), folder_names(evaluations.by_dataset)
+    across, names = tables_across(evaluations), file_names(evaluations.by_dataset)
     made = f"Data checksums and each data set's own tables are in the folders {', '.join(names.values())}."
     _write_tables(folder, across, across, evaluations, made)
     rows = evaluations.stacked(lambda part: _rows_of(part).rename(columns={"dataset": "source"}))
@@ -135,7 +135,7 @@ def _tuning_pictures(evaluation: Evaluation) -> list[Picture]:
     if "tuned_on" not in evaluation.config:
         return []
     folder = Path(evaluation.config["tuned_on"]).parent
-    names = file_names((result.name for result in evaluation.results), "model")
+    names = file_names(result.name for result in evaluation.results)
     paths = (
         (label, folder / f"{kind}-{name}.png") for label, name in names.items() for kind in TUNING_FIGURES
     )
@@ -168,7 +168,7 @@ def write_tuning(tuning: Tuning, folder: ResultsFolder) -> dict[str, Any]:
     from plsa_cli.reporting.figures import tuning_figures
 
     pictures: dict[str, Picture] = {}
-    for label, name in file_names(tuning.searches, "model").items():
+    for label, name in file_names(tuning.searches).items():
         drawn = tuning_figures(label, tuning.searches[label], f"Validation {tuning.target.label}")
         pictures |= {f"{kind}-{name}": own for kind, own in zip(TUNING_FIGURES, drawn, strict=True) if own}
     config = tuning.write_config(folder)

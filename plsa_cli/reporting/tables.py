@@ -84,7 +84,11 @@ def score_tables(evaluation: Evaluation, compact: bool = False) -> list[ResultTa
     """Published figures make a table too wide for both metrics."""
     if not (results := evaluation.having("rmse")):
         return []
-    notes = [*captions.method(evaluation), *captions.tuning(results), *captions.remarks(results)]
+    notes = [
+        *captions.method(evaluation),
+        *captions.tuning(results, [evaluation.data.name]),
+        *captions.remarks(results),
+    ]
     leading = published_tables(evaluation)
     if not any(result.has_published for result in results):
         return [with_times(_metric_table(evaluation.title, results, _ERRORS, notes, compact), results)]
@@ -121,8 +125,8 @@ def ranking_tables(evaluation: Evaluation, compact: bool = False) -> list[Result
     notes = [
         *captions.method(evaluation),
         f"All items that a user does not have are ranked. {captions.relevance(evaluation)}",
-        f"Means over the {captions.count_of(data, 'relevant_users')} users{captions.per_split(data)} who have one.",
-        *captions.tuning(results),
+        f"Means over the {captions.count_of(data, 'relevant_users')} users{captions.per_split(data)} with any.",
+        *captions.tuning(results, [data.name]),
         *captions.remarks(results),
         "± spans a 95% interval.",
     ]

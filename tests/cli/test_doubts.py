@@ -220,7 +220,7 @@ DOUBTFUL = {
     ),
     "a time in the year 1": (
         csv(CLEAN.assign(time=MOMENTS.astype(str).where(ROW != 7, "0001-01-01"))),
-        "line 9.*0001-01-01 is decades",
+        "line 9.*0001-01-01.? is (decades|not a date)",
         0,
         TIMELESS,
     ),

@@ -18,7 +18,7 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.evaluation.accuracy import rmse
 from plsa_cli.reporting.across import tables_across
 from plsa_cli.reporting.tables import summary_tables
-from tests.samples import SMALL, ratings_of, simulated
+from tests.samples import SMALL, development_split, ratings_of, simulated
 
 SPARSE = "simulated:users=400,items=400,ratings=2500"
 CUTOFF = str(int(np.quantile(load_ratings(SPARSE).times, 0.7)))
@@ -56,6 +56,21 @@ def test_high_ratings_become_events_before_the_core_is_cut():
     left = Filter(min_rating=4, core=2).apply(ratings)
     assert (left.events, list(left.user_ids), list(left.values)) == (True, ["1", "2"], [1, 1, 1, 1])
     assert plsa.describe(plsa.fit(ratings, "ease", filter={"min_rating": 4}))["ratings"] == 5
+
+
+def test_a_model_keeps_its_threshold_for_later_ratings(tmp_path):
+    training, test = development_split(simulated())
+    plsa.fit(training, "ease", filter={"min_rating": 4}).save(tmp_path / "model.plsa")
+    model, frame = plsa.load(tmp_path / "model.plsa"), test.to_frame()
+    liked = plsa.score(model, frame[frame.rating >= 4].drop(columns="rating")).to_frame()
+    for ratings in test, frame:
+        pd.testing.assert_frame_equal(plsa.score(model, ratings).to_frame(), liked)
+    assert (
+        plsa.describe(model.update(frame))["ratings"]
+        == (training.values >= 4).sum() + (test.values >= 4).sum()
+    )
+    with pytest.raises(PlsaError, match="only ratings from 4 up"):
+        model.for_newcomers(pd.DataFrame({"item": [1, 2], "rating": [1, 1]}))
 
 
 def spelt(counts):

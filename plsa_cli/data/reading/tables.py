@@ -47,7 +47,10 @@ def read_ratings(
     if "user" not in positions:
         rows.ids["user"] = np.array([default_user], object)
         rows.arrays["user"] = np.zeros_like(rows.arrays["item"])
-    kept = _rated(rows, precedent) if "rating" in positions else _happened(rows)
+    if "rating" in positions and precedent and precedent.min_rating is not None:
+        kept = _liked(rows, precedent.min_rating)
+    else:
+        kept = _rated(rows, precedent) if "rating" in positions else _happened(rows)
     if "time" in rows.arrays and not kept.all():
         rows.arrays["time"][~kept] = np.nan
     rows.settle_times(precedent.time_unit if precedent else None)
@@ -84,8 +87,9 @@ def _locate_ratings(table: RawTable, reading: Reading, precedent: Precedent | No
     needed, optional = ["user", "item"] if has_users else ["item"], ["user", *_optional_time(precedent)]
     if precedent and not precedent.events:
         return locate(table, reading.roles, [*needed, "rating"], optional)
-    positions = locate(table, reading.roles, needed, [*optional, "count", *([] if precedent else ["rating"])])
-    if precedent and names.named("rating", table.header or []):
+    reads_ratings = not precedent or precedent.min_rating is not None
+    positions = locate(table, reading.roles, needed, [*optional, "count", *["rating"] * reads_ratings])
+    if precedent and not reads_ratings and names.named("rating", table.header or []):
         log.warning(f"{precedent.name} has no ratings, so every row of {table.name} counts as an event.")
     return {
         role: column for role, column in positions.items() if role != "count" or "rating" not in positions
@@ -107,6 +111,19 @@ def _rated(rows: ParsedRows, precedent: Precedent | None) -> Array:
         log.warning(f"{rows.table.name}: skipped {counted(count, 'row')} with no rating.{hint}")
     values.check(rows, precedent)
     return rated
+
+
+def _liked(rows: ParsedRows, min_rating: float) -> Array:
+    """For a model whose events are high ratings."""
+    liked = _rated(rows, None) & (rows.arrays.pop("rating") >= min_rating)
+    if not liked.any():
+        raise NoRowsError(
+            f"The model takes only ratings from {min_rating:g} up, and {rows.table.name} has none."
+        )
+    log.info(
+        f"{rows.table.name}: the {counted(liked.sum(), 'rating')} from {min_rating:g} up count as events."
+    )
+    return liked
 
 
 def _happened(rows: ParsedRows) -> Array:

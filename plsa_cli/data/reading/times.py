@@ -206,7 +206,7 @@ def parse_time(text: str, unit: str | None = None) -> float:
         seconds = np.nan
     if not FIRST <= seconds < END:
         raise PlsaError(
-            f"'{text}' is not a clear time in the years 1 to 9999. "
+            f"'{text}' is not a clear time. "
             "Write it as 2005-09-06, 2005-09-06 18:30:00 or seconds since 1970."
         )
     return float(seconds)

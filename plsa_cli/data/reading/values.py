@@ -27,6 +27,8 @@ class Precedent(NamedTuple):
     time_unit: str | None
     has_times: bool
     events: bool
+    min_rating: float | None = None
+    """If its events are the ratings from this one up."""
 
     def plausible(self, declared: bool = False) -> Scale:
         """Few ratings need not have reached the ends of their scale."""

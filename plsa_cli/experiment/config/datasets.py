@@ -70,20 +70,16 @@ def merged(shared: dict[str, Any], own: dict[str, Any], label: str) -> dict[str,
     return values
 
 
-def file_name(text: str, otherwise: str = "model") -> str:
-    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or otherwise
+def file_name(text: str) -> str:
+    return re.sub(r"[\W_]+", "-", text.lower())[:60].strip("-") or "model"
 
 
-def file_names(labels: Iterable[str], otherwise: str) -> dict[str, str]:
+def file_names(labels: Iterable[str]) -> dict[str, str]:
     """A name of its own for each label."""
     names: dict[str, str] = {}
     for label in labels:
-        name, number = file_name(label, otherwise), 1
+        name, number = file_name(label), 1
         while name in (*names.values(), "trials"):
-            name = f"{file_name(label, otherwise)}-{(number := number + 1)}"
+            name = f"{file_name(label)}-{(number := number + 1)}"
         names[label] = name
     return names
-
-
-def folder_names(labels: Iterable[str]) -> dict[str, str]:
-    return file_names(labels, "data")

@@ -12,7 +12,7 @@ from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.experiment.config import files as config_files
 from plsa_cli.experiment.config.datasets import (
     Configs,
-    folder_names,
+    file_names,
     labelled_datasets,
     merged,
     together,
@@ -126,7 +126,7 @@ def starts_of(config: str | Path | Config | Configs | None, overrides: Overrides
             flags | {"dataset": None},
             folder,
         )
-        for label, folder in folder_names(datasets).items()
+        for label, folder in file_names(datasets).items()
     }
     return Starts(title, by_dataset) if dataset is None else Starts(None, {"": by_dataset[dataset]})
 

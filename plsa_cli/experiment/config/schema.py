@@ -153,7 +153,10 @@ class Config(Reading):
         else:
             entries = [_entry(name, dict(spec)) for name, spec in self.curves.items()]
         if self.curves and not (entries and all(map(is_iterative, entries))):
-            raise PlsaError(f"curves takes iterative models: {', '.join(registry.names_with(Iterative))}.")
+            wrong = "".join(f" {entry.name} is not one." for entry in entries if not is_iterative(entry))
+            raise PlsaError(
+                f"curves takes iterative models: {', '.join(registry.names_with(Iterative))}.{wrong}"
+            )
         return entries
 
     @property
