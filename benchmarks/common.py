@@ -60,16 +60,24 @@ def run_peer(peer, settings, folder):
         return saved["predictions"], *saved["seconds"]
 
 
-def run_implicit(ratings, **settings):
-    """implicit's user and item factors, for a 1 wherever there is a row; its seconds to fit; and those for one list."""
+def _as_matrix(events, path):
+    shape = len(events.user_ids), len(events.item_ids)
+    sparse.save_npz(
+        path, sparse.csr_array((np.ones(len(events)), (events.users, events.items)), shape), False
+    )
+
+
+def run_list_peer(peer, settings, training, test, top):
+    """What list_peers.py saves. Both sets of events have the same ids."""
     with tempfile.TemporaryDirectory() as folder:
-        files = Path(folder, "picks.npz"), Path(folder, "peer.npz")
-        sparse.save_npz(files[0], sparse.csr_array((np.ones(len(ratings)), (ratings.users, ratings.items))))
+        files = [Path(folder, name) for name in ("training.npz", "test.npz", "peer.npz")]
+        _as_matrix(training, files[0])
+        _as_matrix(test, files[1])
         whole_process(
-            PEERS_PYTHON, Path(__file__).with_name("implicit_peer.py"), json.dumps(settings), *files
+            PEERS_PYTHON, Path(__file__).with_name("list_peers.py"), peer, json.dumps(settings), top, *files
         )
-        with np.load(files[1]) as saved:
-            return saved["users"], saved["items"], *saved["seconds"]
+        with np.load(files[-1]) as saved:
+            return dict(saved)
 
 
 def report(name, title, rows):

@@ -55,6 +55,22 @@ def cmfrec(train, test, **settings):
     yield model.predict(test.user.to_numpy(), test.item.to_numpy())
 
 
+def libmf(train, test, penalty, **settings):
+    """It has no biases, so it gets the ratings less their mean."""
+    from libmf import mf
+
+    mean, penalties = (
+        train.rating.mean(),
+        {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": penalty, "lambda_q2": penalty},
+    )
+    ratings = np.column_stack([train.user, train.item, train.rating - mean])
+    yield
+    model = mf.MF(nr_threads=THREADS, quiet=True, **penalties, **settings)
+    model.fit(ratings)
+    yield
+    yield mean + model.predict(np.column_stack([test.user, test.item]))
+
+
 def lenskit(train, test, **settings):
     from lenskit.als import BiasedMFScorer
     from lenskit.data import ItemList, from_interactions_df
@@ -117,7 +133,7 @@ def myfm(train, test, ordinal, sweeps, rank):
     )
 
 
-PEERS = {peer.__name__: peer for peer in (surprise, cornac, cmfrec, lenskit, myfm)}
+PEERS = {peer.__name__: peer for peer in (surprise, cornac, cmfrec, libmf, lenskit, myfm)}
 
 
 if __name__ == "__main__":

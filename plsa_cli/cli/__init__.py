@@ -86,7 +86,7 @@ for module in download, split, tune, train, evaluate, predict, recommend, simila
 
 def main() -> None:
     # Importing the libraries makes a great many lasting objects, and searching them for cycles is wasted time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)

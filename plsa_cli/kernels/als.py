@@ -9,7 +9,7 @@ from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import inline, kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
-from plsa_cli.kernels.runtime.simd import LANES, fma, load, splat, store
+from plsa_cli.kernels.runtime.simd import LANES, Chunks, Vector, fma, load, splat, store
 
 
 class Regressions(NamedTuple):
@@ -24,62 +24,110 @@ class Regressions(NamedTuple):
 
 
 @inline
-def _dot(left: Array, right: Array) -> float:
+def _dot(left: Array, right: Array, chunks: Chunks) -> float:
     sums = splat(0)
-    for at in range(0, len(left), LANES):
+    for at in range(0, len(chunks) * LANES, LANES):
         sums = fma(load(left, at), load(right, at), sums)
     return simd.total(sums)
 
 
 @inline
+def _products(
+    problem: Regressions, first: int, count: int, vector: Array, chunks: Chunks, space: Array
+) -> Vector:
+    """Of the vector with the features of up to 16 entries."""
+    for entry in range(count):
+        other, product = np.uint32(problem.entries.columns[first + entry]), splat(0)
+        for at in range(0, len(chunks) * LANES, LANES):
+            product = fma(load(problem.features, (other, at)), load(vector, at), product)
+        store(space, (entry, 0), product)
+    return simd.totals(space, (0, 0))
+
+
+@inline
 def _apply(
-    problem: Regressions, row: int, vector: Array, target_share: float, out: Array, space: Array
+    problem: Regressions,
+    row: int,
+    vector: Array,
+    target_share: float,
+    out: Array,
+    chunks: Chunks,
+    space: Array,
 ) -> None:
     """out = the row's matrix · vector − target_share · its right-hand side."""
-    entries, features, width = problem.entries, problem.features, len(vector)
+    entries, features, width = problem.entries, problem.features, len(chunks) * LANES
     for at in range(0, width, LANES):
         store(out, at, (load(problem.shared, at) + problem.penalties[row]) * load(vector, at))
     for first in range(entries.starts[row], entries.starts[row + 1], LANES):
         count, first = min(LANES, entries.starts[row + 1] - first), max(first, 0)
-        for entry in range(count):
-            other, product = np.uint32(entries.columns[first + entry]), splat(0)
-            for at in range(0, width, LANES):
-                product = fma(load(features, (other, at)), load(vector, at), product)
-            store(space, (entry, 0), product)
-        pulls = simd.totals(space, (0, 0)) * load(entries.values, first) - target_share * load(
-            problem.targets, first
+        products = _products(problem, first, count, vector, chunks, space)
+        if target_share:  # The first pass over a row fetches what the next entries need.
+            for other in entries.columns[first + count : first + count + LANES]:
+                for at in range(0, width, LANES):
+                    simd.prefetch(features, (np.uint32(other), at))
+        store(
+            space,
+            (LANES, 0),
+            products * load(entries.values, first) - target_share * load(problem.targets, first),
         )
-        store(space, (LANES, 0), pulls)
-        for at in range(0, width, 2 * LANES):
-            low, high = load(out, at), load(out, at + LANES)
+        for at in range(0, width, 4 * LANES):
+            is_wide = at + 2 * LANES < width
+            a = b = c = d = splat(0)
             for entry in range(count):
-                other = np.uint32(entries.columns[first + entry])
-                low = fma(space[LANES, entry], load(features, (other, at)), low)
-                high = fma(space[LANES, entry], load(features, (other, at + LANES)), high)
-            store(out, at, low)
-            store(out, at + LANES, high)
+                other, pull = np.uint32(entries.columns[first + entry]), space[LANES, entry]
+                a, b = (
+                    fma(pull, load(features, (other, at)), a),
+                    fma(pull, load(features, (other, at + LANES)), b),
+                )
+                if is_wide:
+                    c = fma(pull, load(features, (other, at + 2 * LANES)), c)
+                    d = fma(pull, load(features, (other, at + 3 * LANES)), d)
+            for part, sums in enumerate((a, b, c, d)):
+                if part < 2 or is_wide:
+                    simd.add_to(out, at + part * LANES, sums)
+
+
+@inline
+def _curvature(problem: Regressions, row: int, vector: Array, chunks: Chunks, space: Array) -> float:
+    """vector · the row's matrix · vector, at half the cost of `_apply`."""
+    entries, sums = problem.entries, splat(0)
+    for at in range(0, len(chunks) * LANES, LANES):
+        sums = fma(
+            (load(problem.shared, at) + problem.penalties[row]) * load(vector, at), load(vector, at), sums
+        )
+    for first in range(entries.starts[row], entries.starts[row + 1], LANES):
+        count, first = min(LANES, entries.starts[row + 1] - first), max(first, 0)
+        products = _products(problem, first, count, vector, chunks, space)
+        sums += simd.first_lanes(count, products * products * load(entries.values, first), 0.0)
+    return simd.total(sums)
 
 
 @kernel
-def _solve(queue: Queue, problem: Regressions, steps: int, vectors: Array, work: Array, space: Array) -> None:
+def _solve(
+    queue: Queue, problem: Regressions, steps: int, vectors: Array, chunks: Chunks, work: Array, space: Array
+) -> None:
     gradient, direction, curved, scales = work[0], work[1], work[2], work[3]
     for row in claimed(queue, len(vectors), 32):
-        vector, width, before = vectors[row], vectors.shape[1], np.inf
-        _apply(problem, row, vector, 1, gradient, space)
+        vector, width, before = vectors[row], len(chunks) * LANES, np.inf
+        _apply(problem, row, vector, 1, gradient, chunks, space)
         for at in range(0, width, LANES):
             # The diagonal part preconditions.
             store(scales, at, 1 / (load(problem.shared, at) + problem.penalties[row]))
             store(direction, at, 0)
-        for _ in range(steps):
+        for steps_left in range(steps - 1, -1, -1):
             for at in range(0, width, LANES):
                 store(curved, at, load(gradient, at) * load(scales, at))
-            size = _dot(gradient, curved)
+            size = _dot(gradient, curved, chunks)
             if not size > 1e-14:
                 break
             for at in range(0, width, LANES):
                 store(direction, at, fma(size / before, load(direction, at), load(curved, at)))
-            _apply(problem, row, direction, 0, curved, space)
-            step, before = -size / _dot(direction, curved), size
+            if steps_left:
+                _apply(problem, row, direction, 0, curved, chunks, space)
+                step = -size / _dot(direction, curved, chunks)
+            else:
+                step = -size / _curvature(problem, row, direction, chunks, space)
+            before = size
             for at in range(0, width, LANES):
                 store(vector, at, fma(step, load(direction, at), load(vector, at)))
                 store(gradient, at, fma(step, load(curved, at), load(gradient, at)))
@@ -90,13 +138,13 @@ def width_for(factors: int) -> int:
     return -(-factors // (2 * LANES)) * 2 * LANES
 
 
-def with_slack(values: Array) -> Array:
-    """Weights and targets are read a whole vector at a time."""
-    return np.concatenate([values, np.zeros(LANES, np.float32)], dtype=np.float32)
-
-
 def solve(problem: Regressions, vectors: Array, steps: int) -> None:
     width = vectors.shape[1]
     share(
-        _solve, problem, steps, vectors, scratch=lambda: (simd.zeros(4, width), simd.zeros(LANES + 1, LANES))
+        _solve,
+        problem,
+        steps,
+        vectors,
+        simd.chunks_of(width),
+        scratch=lambda: (simd.zeros(4, width), simd.zeros(LANES + 1, LANES)),
     )

@@ -1,6 +1,6 @@
 """The E-step and M-step of Gaussian pLSA, in float32 vectors over the states.
 
-An item's emission in a state is the curve log₂ f(v) = HEIGHT + CURVATURE · (v − MEAN)². The E-step never
+An item's emission in a state is the curve log₂ f(v) = HEIGHT − (SHARPNESS · (v − MEAN))². The E-step never
 stores the responsibilities Q: it adds them straight into the sums that the M-step needs.
 """
 
@@ -16,6 +16,7 @@ from plsa_cli.kernels.runtime.jit import inline, kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, claimed_cells, grid_shape, share
 from plsa_cli.kernels.runtime.simd import (
     LANES,
+    Vector,
     add_to,
     exp2,
     first_lanes,
@@ -27,7 +28,7 @@ from plsa_cli.kernels.runtime.simd import (
     store,
 )
 
-MEAN, CURVATURE, HEIGHT = range(3)
+MEAN, SHARPNESS, HEIGHT = range(3)
 COUNT, FIRST_MOMENT, SECOND_MOMENT = range(3)  # Σ Q, Σ Q·(v − MEAN) and Σ Q·(v − MEAN)²
 
 LN2 = math.log(2)
@@ -57,6 +58,22 @@ class Prior(NamedTuple):
     lowest_variance: float
 
 
+class Momentum(NamedTuple):
+    """Nesterov's: each new value moves on by a share of its step from the last. With empty arrays there is none."""
+
+    share: float
+    log_counts: Array
+    curves: Array
+    """The last values: of the users' counts, and of the items' means and log variances."""
+
+
+@inline
+def _moved_on(value: Vector, last: Array, place: tuple[int, ...], share: float) -> Vector:
+    step = value - load(last, place)
+    store(last, place, value)
+    return fma(share, step, value)
+
+
 def make_grid(users: Array, items: Array, values: Array, n_users: int, n_items: int, states: int) -> Grid:
     """Blocks of users that fit in cache, as long as an item keeps a run of ratings in each."""
     for_cache = min(n_users * simd.padded(states) / 2**16, len(users) / (32 * n_items))
@@ -66,7 +83,7 @@ def make_grid(users: Array, items: Array, values: Array, n_users: int, n_items: 
     starts, order = group(keys, blocks * n_items)
     del keys
     item_cuts = np.searchsorted(blocks_of(counts_of(items, n_items), item_blocks), np.arange(item_blocks + 1))
-    return Grid(starts, item_cuts, gather(users, order), gather(values, order))
+    return Grid(starts, item_cuts, gather(users, order), simd.with_slack(gather(values, order)))
 
 
 @inline
@@ -76,7 +93,7 @@ def _weigh_far_rating(
     """For a rating far from every likely state: joint / 2^shift, its total, and the shift."""
     shift = -np.inf
     for state in range(states):
-        exponent = curve[HEIGHT, state] + curve[CURVATURE, state] * (value - curve[MEAN, state]) ** 2
+        exponent = curve[HEIGHT, state] - (curve[SHARPNESS, state] * (value - curve[MEAN, state])) ** 2
         joint[state // LANES, row, state % LANES] = exponent
         shift = max(shift, exponent)
     likelihood = splat(0)
@@ -93,6 +110,7 @@ def _e_step(
     queue: Queue,
     grid: Grid,
     states: int,
+    chunks: simd.Chunks,
     weights: Array,
     curves: Array,
     user_sums: Array,
@@ -112,27 +130,30 @@ def _e_step(
                 first = max(first, 0)  # Tells the compiler that no index below counts from the end.
 
                 # The joint P(z|u) · f(v|i,z), 16 states at a time.
-                for chunk in range(len(joint)):
+                for chunk in range(len(chunks)):
                     at = chunk * LANES
-                    mean = load(curves, (item, MEAN, at))
-                    curvature = load(curves, (item, CURVATURE, at))
-                    height = load(curves, (item, HEIGHT, at))
+                    sharpness, height = load(curves, (item, SHARPNESS, at)), load(curves, (item, HEIGHT, at))
+                    offset = -sharpness * load(curves, (item, MEAN, at))
                     for row in range(size):
-                        gap = values[first + row] - mean
-                        density = exp2(maximum(fma(gap * gap, curvature, height), _LOWEST_EXPONENT))
-                        product = density * load(weights, (users[first + row], at))
+                        gap = fma(values[first + row], sharpness, offset)
+                        store(joint, (chunk, row, 0), maximum(fma(-gap, gap, height), _LOWEST_EXPONENT))
+                for row in range(size):
+                    user, total = np.uint32(users[first + row]), splat(0)
+                    for chunk in range(len(chunks)):
+                        product = exp2(load(joint, (chunk, row, 0))) * load(weights, (user, chunk * LANES))
                         store(joint, (chunk, row, 0), product)
-                        store(mixed, (row, 0), product + load(mixed, (row, 0)) if chunk else product)
+                        total = total + product if chunk else product
+                    store(mixed, (row, 0), total)
 
                 # Its total over the states, the likelihood, 16 ratings at a time.
                 logs = splat(0)
                 for row in range(0, size, LANES):
                     likelihoods = first_lanes(size - row, simd.totals(mixed, (row, 0)), 1.0)
                     if simd.largest(_NEAR_UNDERFLOW - likelihoods) > 0:
-                        store(scales, row, likelihoods)
+                        store(scales, (0, row), likelihoods)
                         for far in range(row, row + LANES):
-                            if scales[far] < _NEAR_UNDERFLOW:
-                                scales[far], shift = _weigh_far_rating(
+                            if scales[0, far] < _NEAR_UNDERFLOW:
+                                scales[0, far], shift = _weigh_far_rating(
                                     values[first + far],
                                     weights[users[first + far]],
                                     curves[item],
@@ -141,24 +162,29 @@ def _e_step(
                                     far,
                                 )
                                 log_likelihood += shift
-                        likelihoods = load(scales, row)
-                    store(scales, row, 1 / likelihoods)
+                        likelihoods = load(scales, (0, row))
+                    scale, value = 1 / likelihoods, load(values, first + row)
+                    store(scales, (0, row), scale)
+                    store(scales, (1, row), scale * value)
+                    store(scales, (2, row), scale * value * value)
                     logs += log2(likelihoods)
                 log_likelihood += simd.total(logs)
 
                 # Q = joint / likelihood, added into the user's and the item's sums.
-                for chunk in range(len(joint)):
+                for chunk in range(len(chunks)):
                     at = chunk * LANES
-                    mean = load(curves, (item, MEAN, at))
                     count = first_moment = second_moment = splat(0)
                     for row in range(size):
-                        responsibilities = load(joint, (chunk, row, 0)) * scales[row]
-                        add_to(user_sums, (users[first + row], at), responsibilities)
-                        gap = values[first + row] - mean
-                        moment = responsibilities * gap
-                        count += responsibilities
-                        first_moment += moment
-                        second_moment = fma(moment, gap, second_moment)
+                        product, place = load(joint, (chunk, row, 0)), (np.uint32(users[first + row]), at)
+                        store(user_sums, place, fma(product, scales[0, row], load(user_sums, place)))
+                        count = fma(product, scales[0, row], count)
+                        first_moment = fma(product, scales[1, row], first_moment)
+                        second_moment = fma(product, scales[2, row], second_moment)
+                    # Around the mean from here on, or long sums would cancel.
+                    mean = load(curves, (item, MEAN, at))
+                    second_moment = fma(-mean, first_moment, second_moment)
+                    first_moment = fma(-mean, count, first_moment)
+                    second_moment = fma(-mean, first_moment, second_moment)
                     add_to(item_sums, (item, COUNT, at), count)
                     add_to(item_sums, (item, FIRST_MOMENT, at), first_moment)
                     add_to(item_sums, (item, SECOND_MOMENT, at), second_moment)
@@ -166,11 +192,17 @@ def _e_step(
 
 
 @inline
-def _update_user(weights: Array, sums: Array, states: int, prior: Prior) -> float:
+def _update_user(
+    user: int, weights: Array, sums: Array, states: int, prior: Prior, momentum: Momentum
+) -> float:
     """Algorithm 2, line 6."""
     mass = logs = splat(0)
     for at in range(0, len(weights), LANES):
-        counts = first_lanes(states - at, maximum(load(sums, at) + prior.state_count, 1e-20), 0.0)
+        counts = maximum(load(sums, at) + prior.state_count, 1e-20)
+        if len(momentum.log_counts):
+            log_counts = _moved_on(log2(counts), momentum.log_counts, (user, at), momentum.share)
+            counts = exp2(simd.minimum(maximum(log_counts, -66), 66))
+        counts = first_lanes(states - at, counts, 0.0)
         store(weights, at, counts)
         store(sums, at, 0)
         mass += counts
@@ -183,7 +215,9 @@ def _update_user(weights: Array, sums: Array, states: int, prior: Prior) -> floa
 
 
 @inline
-def _update_item(curve: Array, sums: Array, centre: float, states: int, prior: Prior) -> float:
+def _update_item(
+    item: int, curve: Array, sums: Array, centre: float, states: int, prior: Prior, momentum: Momentum
+) -> float:
     """Algorithm 2, lines 7 and 8, with ν pseudo-ratings at the item's centre η."""
     penalty = splat(0)
     for at in range(0, curve.shape[1], LANES):
@@ -198,8 +232,14 @@ def _update_item(curve: Array, sums: Array, centre: float, states: int, prior: P
         variance = (squares + prior_squares) / maximum(count + prior.variance_count, 1e-30)
         variance = maximum(variance, prior.lowest_variance)
         log_variance = log2(variance)
+        if len(momentum.curves):
+            mean = _moved_on(mean, momentum.curves, (item, 0, at), momentum.share)
+            log_variance = _moved_on(log_variance, momentum.curves, (item, 1, at), momentum.share)
+            log_variance = maximum(log_variance, math.log2(prior.lowest_variance))
+            variance = exp2(log_variance)
+            prior_squares = fma(prior.mean_count * (mean - centre), mean - centre, prior.variance_sum)
         store(curve, (MEAN, at), mean)
-        store(curve, (CURVATURE, at), (-0.5 / LN2) / variance)
+        store(curve, (SHARPNESS, at), simd.sqrt((0.5 / LN2) / variance))
         store(curve, (HEIGHT, at), -0.5 * (log_variance + math.log2(2 * math.pi)))
         for row in range(3):
             store(sums, (row, at), 0)
@@ -213,6 +253,7 @@ def _m_step(
     queue: Queue,
     states: int,
     prior: Prior,
+    momentum: Momentum,
     weights: Array,
     user_sums: Array,
     curves: Array,
@@ -224,9 +265,11 @@ def _m_step(
     for part in claimed(queue, slices, 1):
         log_prior = 0.0
         for item in range(len(centres) * part // slices, len(centres) * (part + 1) // slices):
-            log_prior += _update_item(curves[item], item_sums[item], centres[item], states, prior)
+            log_prior += _update_item(
+                item, curves[item], item_sums[item], centres[item], states, prior, momentum
+            )
         for user in range(len(weights) * part // slices, len(weights) * (part + 1) // slices):
-            log_prior += _update_user(weights[user], user_sums[user], states, prior)
+            log_prior += _update_user(user, weights[user], user_sums[user], states, prior, momentum)
         log_priors[part] = log_prior
 
 
@@ -239,15 +282,25 @@ class Steps:
         self._weights = simd.pad(weights)
         self._curves = curves
         self._user_sums, self._item_sums = simd.zeros(*weights.shape), simd.zeros(*curves.shape)
+        self._momentum = Momentum(0.0, simd.zeros(0, 0), simd.zeros(0, 0, 0))
+
+    def set_momentum(self, share: float) -> None:
+        """For the M-steps to come. The first one with a share above 0 must follow one with a share of 0."""
+        if not len(self._momentum.curves):
+            curves = simd.zeros(len(self._curves), 2, self._states)
+            self._momentum = Momentum(0.0, np.zeros_like(self._weights), curves)
+        self._momentum = self._momentum._replace(share=float(share))
 
     @classmethod
     def with_gaussians(cls, grid: Grid, weights: Array, means: Array, variances: Array) -> "Steps":
         heights = -0.5 * np.log2(2 * np.pi * variances)
-        return cls(grid, weights, simd.pad(np.stack([means, -0.5 / LN2 / variances, heights], axis=1)))
+        return cls(
+            grid, weights, simd.pad(np.stack([means, np.sqrt(0.5 / LN2 / variances), heights], axis=1))
+        )
 
     @classmethod
     def with_probabilities(cls, grid: Grid, weights: Array, probabilities: Array) -> "Steps":
-        """A probability is a curve with no curvature."""
+        """A probability is a curve with no sharpness."""
         steps = cls(grid, weights, simd.zeros(probabilities[..., 0].size, 3, weights.shape[1]))
         steps.set_probabilities(probabilities)
         return steps
@@ -258,7 +311,7 @@ class Steps:
 
     def gaussians(self) -> tuple[Array, Array]:
         curves = self._curves[..., : self._states]
-        return curves[:, MEAN].copy(), -0.5 / LN2 / curves[:, CURVATURE]
+        return curves[:, MEAN].copy(), 0.5 / LN2 / curves[:, SHARPNESS] ** 2
 
     def counts(self, items: int) -> Array:
         """Σ Q since the emissions were last set, as items × emitters per item × states."""
@@ -277,19 +330,21 @@ class Steps:
         """Add the responsibilities into the sums, and return the log likelihood."""
 
         def scratch() -> tuple[Array, ...]:
-            space = simd.zeros(self._weights.shape[1] // LANES + 2, _BATCH, LANES)
-            return space[2:], space[1], space[0].ravel()
+            space = simd.zeros(self._weights.shape[1] // LANES + 1, _BATCH, LANES)
+            return space[1:], space[0], simd.zeros(3, _BATCH)
 
         log_likelihoods = np.zeros(len(self._grid.item_cuts))
         arrays = self._weights, self._curves, self._user_sums, self._item_sums, log_likelihoods
-        share(_e_step, self._grid, self._states, *arrays, scratch=scratch)
+        share(
+            _e_step, self._grid, self._states, simd.chunks_of(self._states, (1, 2)), *arrays, scratch=scratch
+        )
         return float(log_likelihoods.sum())
 
     def update_weights_and_gaussians(self, prior: Prior, centres: Array) -> float:
         """Update every user, and each item that has a centre. Clear their sums and return their log prior."""
         log_priors = np.zeros(1 + (len(centres) + len(self._weights)) // 512)
         arrays = self._weights, self._user_sums, self._curves, self._item_sums, centres, log_priors
-        share(_m_step, self._states, prior, *arrays)
+        share(_m_step, self._states, prior, self._momentum, *arrays)
         return float(log_priors.sum())
 
     def update_weights(self, prior: Prior) -> float:

@@ -13,11 +13,13 @@ from plsa_cli.kernels import normal
 from plsa_cli.kernels.linear import add_gram, draw_gaussian
 from plsa_cli.kernels.random import fill_uniform
 from plsa_cli.kernels.runtime import simd
-from plsa_cli.kernels.runtime.jit import kernel
+from plsa_cli.kernels.runtime.jit import inline, kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
-from plsa_cli.kernels.runtime.simd import LANES, add_to, fma, load, prefetch, splat, store
+from plsa_cli.kernels.runtime.simd import LANES, Vector, add_to, fma, load, prefetch, splat, store
 
 _BATCH = 64
+_SHORT = 12
+"""A row with no more ratings than this is drawn in the space of its ratings."""
 
 
 class Layout(NamedTuple):
@@ -38,6 +40,9 @@ class Given(NamedTuple):
     own_precisions: Array
     prior_means: Array
     prior_precision: Array
+    prior_covariance: Array
+    prior_root: Array
+    """Rᵀ R is the covariance."""
     size: int
     relaxation: float
     seed: int
@@ -72,9 +77,9 @@ NOT_ORDINAL = Ordinal(np.zeros(0, np.uint8), *(np.zeros((0,) * axes, np.float32)
 class Scratch(NamedTuple):
     residuals: Array
     weights: Array
-    noise: Array
     first: Array
     second: Array
+    noise: Array
     batch: Array
     products: Array
     precision: Array
@@ -83,7 +88,7 @@ class Scratch(NamedTuple):
     change: Array
 
 
-@kernel
+@inline
 def _draw_latents(ordinal: Ordinal, row: int, start: int, count: int, given: Given, scratch: Scratch) -> None:
     levels, latents, cuts = ordinal.levels[start:], ordinal.latents[start:], ordinal.cuts[row]
     lows, highs = scratch.first, scratch.second
@@ -112,7 +117,7 @@ def _draw_latents(ordinal: Ordinal, row: int, start: int, count: int, given: Giv
 
 @kernel
 def _draw_vector(vector: Array, row: int, others: Array, given: Given, scratch: Scratch) -> None:
-    """Bayesian linear regression of the row's ratings on the other side's features."""
+    """Bayesian linear regression of the row's ratings on the other side's features. Leaves the change in scratch."""
     precision = scratch.precision
     pull = scratch.pull
     batch = scratch.batch
@@ -151,26 +156,96 @@ def _draw_vector(vector: Array, row: int, others: Array, given: Given, scratch: 
         store(pull, at, load(pull, at) * (1 + given.relaxation))
         store(scratch.noise, at, load(scratch.noise, at) * np.sqrt(1 - given.relaxation**2))
     draw_gaussian(precision, pull, scratch.noise, size, scratch.pivots, scratch.change)
-    for at in range(0, width, LANES):
-        add_to(vector, at, load(scratch.change, at))
 
+
+@inline
+def _set_product(out: Array, vector: Array, matrix: Array, size: int) -> None:
+    for at in range(0, len(out), LANES):
+        even = odd = splat(0)
+        for k in range(0, size, 2):  # Both are padded with zeros.
+            even, odd = (
+                fma(vector[k], load(matrix, (k, at)), even),
+                fma(vector[k + 1], load(matrix, (k + 1, at)), odd),
+            )
+        store(out, at, even + odd)
+
+
+@inline
+def _products_with(vector: Array, others: Array, given: Given, scratch: Scratch) -> Vector:
+    """Of the vector with the features of up to 16 others."""
+    for entry in range(min(LANES, len(others))):
+        product = splat(0)
+        for at in range(0, len(vector), LANES):
+            product = fma(load(given.features, (np.uint32(others[entry]), at)), load(vector, at), product)
+        store(scratch.products, (entry, 0), product)
+    return simd.totals(scratch.products, (0, 0))
+
+
+@inline
+def _draw_short_vector(vector: Array, row: int, others: Array, given: Given, scratch: Scratch) -> None:
+    """The same draw by Matheron's rule: one from the prior, corrected through a system as small as the row."""
+    change, gains, system, size, count = (
+        scratch.change,
+        scratch.batch,
+        scratch.precision,
+        given.size,
+        len(others),
+    )
+    overshoot, jitter = np.float32(1 + given.relaxation), np.float32(np.sqrt(1 - given.relaxation**2))
+    normal.fill_normal(
+        scratch.noise, len(vector) + count, given.seed + (3 << 40) + row * (len(vector) + _SHORT)
+    )
+    _set_product(change, scratch.noise, given.prior_root, size)
+    for at in range(0, len(vector), LANES):
+        towards_prior = load(given.prior_means, (row, at)) - load(vector, at)
+        store(change, at, fma(overshoot, towards_prior, jitter * load(change, at)))
+    if not count:
+        return
+
+    variances = 1 / (load(scratch.weights, 0) * given.own_precisions[row])
+    targets = fma(
+        overshoot,
+        load(scratch.residuals, 0),
+        jitter * simd.sqrt(variances) * load(scratch.noise, len(vector)),
+    )
+    store(
+        scratch.pull,
+        0,
+        simd.first_lanes(count, targets - _products_with(change, others, given, scratch), 0.0),
+    )
+    for entry in range(count):
+        _set_product(gains[entry], given.features[others[entry]], given.prior_covariance, size)
+        apart = simd.lane_numbers() - entry
+        covariances = _products_with(gains[entry], others, given, scratch) + simd.where_above(
+            apart * apart, 0, 0, variances
+        )
+        store(system, (entry, 0), simd.first_lanes(count, covariances, 0.0))
+    store(scratch.noise, 0, 0)
+    draw_gaussian(system, scratch.pull, scratch.noise, count, scratch.pivots, scratch.first[:LANES])
+    for at in range(0, len(vector), LANES):
+        sums = load(change, at)
+        for entry in range(count):
+            sums = fma(scratch.first[entry], load(gains, (entry, at)), sums)
+        store(change, at, sums)
+
+
+@inline
+def _take_change(vector: Array, others: Array, given: Given, scratch: Scratch) -> None:
+    for at in range(0, len(vector), LANES):
+        add_to(vector, at, load(scratch.change, at))
     for first in range(0, len(others), LANES):
         first = max(first, 0)
-        for entry in range(min(LANES, len(others) - first)):
-            product = splat(0)
-            for at in range(0, width, LANES):
-                product = fma(
-                    load(given.features, (others[first + entry], at)), load(scratch.change, at), product
-                )
-            store(scratch.products, (entry, 0), product)
-        store(
-            scratch.residuals, first, load(scratch.residuals, first) - simd.totals(scratch.products, (0, 0))
-        )
+        add_to(scratch.residuals, first, -_products_with(scratch.change, others[first:], given, scratch))
 
 
-@kernel
+@inline
 def _draw_effects(effects: Effects, row: int, start: int, count: int, given: Given, scratch: Scratch) -> None:
     residuals, weights, masses, pulls = scratch.residuals, scratch.weights, scratch.first, scratch.second
+    # One call gives the noise of all groups, since a short row would wait for each call as long as for all.
+    total, used = 0, 0
+    for group in range(len(effects.precisions)):
+        total += effects.first_slots[group, row + 1] - effects.first_slots[group, row]
+    normal.fill_normal(scratch.noise, total, given.seed + (2 << 40) + start * len(effects.precisions))
     for group in range(len(effects.precisions)):
         first = effects.first_slots[group, row]
         values = effects.values[first : effects.first_slots[group, row + 1]]
@@ -182,12 +257,12 @@ def _draw_effects(effects: Effects, row: int, start: int, count: int, given: Giv
             x = covariates[at] if scaled else np.float32(1)
             masses[np.uint32(slots[at])] += weights[at] * x * x
             pulls[np.uint32(slots[at])] += weights[at] * x * residuals[at]
-        normal.fill_normal(scratch.noise, len(values), given.seed + (2 << 40) + first)
+        noise, used = scratch.noise[used:], used + len(values)
         own, relaxation = given.own_precisions[row], np.float32(given.relaxation)
         for slot in range(len(values)):
             variance = np.float32(1) / (prior + own * masses[slot])
             towards_mean = (own * pulls[slot] - prior * values[slot]) * variance
-            jitter = scratch.noise[slot] * np.sqrt(variance * (np.float32(1) - relaxation * relaxation))
+            jitter = noise[slot] * np.sqrt(variance * (np.float32(1) - relaxation * relaxation))
             pulls[slot] = towards_mean + relaxation * towards_mean + jitter
             values[slot] += pulls[slot]
         for at in range(count):
@@ -223,7 +298,11 @@ def _draw_side(
                 store(padding, count, value)
             if len(ordinal.levels):
                 _draw_latents(ordinal, row, start, count, given, scratch)
-            _draw_vector(vectors[row], row, others, given, scratch)
+            if count <= _SHORT:
+                _draw_short_vector(vectors[row], row, others, given, scratch)
+            else:
+                _draw_vector(vectors[row], row, others, given, scratch)
+            _take_change(vectors[row], others, given, scratch)
             _draw_effects(effects, row, start, count, given, scratch)
 
             weighted_squares = splat(0)
@@ -247,11 +326,12 @@ def draw_side(
 ) -> Array:
     """Draw each row's latents, vector and effects. Returns its Σ other weight × residual² afterwards."""
     squares, width = np.zeros(len(vectors), np.float32), vectors.shape[1]
-    longest = max(int(np.diff(layout.starts).max()), width) + LANES
+    longest = max(int(np.diff(layout.starts).max()), width) + 2 * LANES
 
     def scratch() -> tuple[Scratch]:
         matrices = simd.zeros(_BATCH, width), simd.zeros(LANES, LANES), simd.zeros(width, width)
-        return (Scratch._make([*simd.zeros(5, longest), *matrices, *simd.zeros(3, width)]),)
+        noise = simd.zeros(longest * max(len(effects.precisions), 1))
+        return (Scratch._make([*simd.zeros(4, longest), noise, *matrices, *simd.zeros(3, width)]),)
 
     share(_draw_side, layout, given, effects, ordinal, vectors, residuals, squares, scratch=scratch)
     return squares

@@ -100,3 +100,5 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     ]:
         if name == "bayes-factors":
             own["residual_neighbours"] = False
+        if name == "prior-plsa":
+            own["momentum"] = 0.0

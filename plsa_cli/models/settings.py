@@ -47,5 +47,9 @@ class Settings(Schema):
         """Settings that give the same predictions and lists, with no work on the variances."""
         return self.model_copy(update={"calibrate": False} if "calibrate" in type(self).model_fields else {})
 
+    def for_tuning(self) -> Self:
+        """Settings that score as these do, as nearly as a search can tell, and are quicker."""
+        return self.for_means_only()
+
     def search_space(self) -> SearchSpace:
         return self.space

@@ -9,6 +9,7 @@ from plsa_cli.kernels.gibbs import NOT_ORDINAL, Effects, Given, Ordinal
 from plsa_cli.kernels.implicit import column_masses, sweep_implicit
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.runtime import simd
+from plsa_cli.models.bayes.sampler import _padded
 
 ROWS = 20_000
 OWN_PRECISION = 1.7
@@ -37,7 +38,10 @@ class Case:
             self.weights.astype(np.float32),
             np.full(ROWS, OWN_PRECISION, np.float32),
             simd.pad(np.tile(self.prior_mean, (ROWS, 1))),
-            simd.pad(self.prior),
+            *map(
+                _padded,
+                (self.prior, np.linalg.inv(self.prior), np.linalg.inv(np.linalg.cholesky(self.prior))),
+            ),
             self.size,
             relaxation,
             seed << 50,
@@ -52,7 +56,7 @@ def assert_normal(draws, mean, precision):
     assert stats.kstest(whitened[:, -1], "norm").pvalue > 1e-3
 
 
-@pytest.mark.parametrize(("count", "size"), [(1, 2), (70, 16), (21, 35)])
+@pytest.mark.parametrize(("count", "size"), [(1, 2), (3, 31), (12, 35), (13, 5), (70, 16), (21, 35)])
 @pytest.mark.parametrize("relaxation", [0.0, 0.7])
 def test_a_rows_vector(count, size, relaxation):
     case = Case(count, size)

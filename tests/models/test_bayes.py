@@ -43,7 +43,7 @@ def test_the_rows_mean_and_the_implicit_vectors_have_their_joint_posterior():
     implicit = np.array([[3, -1], [-1, 2.0]])
     draws, raters = [], Rows(np.array([0, 3]), np.arange(3, dtype=np.int32), np.zeros(0, np.float32))
     for _ in range(4000):
-        side.draw_prior_means(side.vectors - side.prior_means, raters, implicit)
+        side.draw_prior_means(raters, implicit)
         draws.append([*side.line[0, :2], *side.implicit_vectors[0, :2]])
     data = 3 * side.precision
     covariance = np.linalg.inv(np.block([[data + side.precision, data], [data, data + implicit]]))

@@ -41,8 +41,8 @@ class Trial:
     """How many items to rank for each tested user."""
     shows_validation: bool = True
     """Whether the model is told which of its rows are validation rows."""
-    scores_spread: bool = True
-    """Whether a model that gives a distribution is scored on that too."""
+    is_tuning: bool = False
+    """Then the fit may take short cuts, and no distribution is scored."""
     draws_curve: bool = False
     """In place of all that, follow a fit to the training ratings, and score the validation ratings."""
 
@@ -56,7 +56,7 @@ class Trial:
             settings,
             self.top,
             self.shows_validation,
-            self.scores_spread,
+            self.is_tuning,
             self.draws_curve,
             source_digest(),
             versions(),
@@ -118,8 +118,8 @@ def _timed(trial: Trial) -> Outcome | FitError:
     if trial.draws_curve:
         training, held_out = (trial.ratings.take(trial.roles == role) for role in (TRAIN, VALIDATION))
         return Outcome(np.zeros(0), curve=learning_curve(recipe, training, held_out, trial.seed))
-    if not trial.scores_spread:
-        recipe = recipe._replace(settings=recipe.settings.for_means_only())
+    if trial.is_tuning:
+        recipe = recipe._replace(settings=recipe.settings.for_tuning())
     training = trial.ratings.take(fitted_on)
     validation = trial.roles[fitted_on] == VALIDATION if trial.shows_validation else None
     started = time.perf_counter()
@@ -130,4 +130,4 @@ def _timed(trial: Trial) -> Outcome | FitError:
     except FitError as failure:
         return failure
     fit_seconds, test = time.perf_counter() - started, trial.ratings.take(trial.roles == TEST)
-    return outcome_of(model, test, test.item_ids, trial.top, fit_seconds, trial.scores_spread)
+    return outcome_of(model, test, test.item_ids, trial.top, fit_seconds, not trial.is_tuning)

@@ -191,7 +191,7 @@ def _search(
     def score(points: Sequence[Point], stage: str) -> list[float]:
         entries = (entry._replace(settings=entry.settings | _set_in(point)) for point in points)
         trials = [
-            Trial(ratings, roles, config.split.seed, changed, top, scores_spread=False) for changed in entries
+            Trial(ratings, roles, config.split.seed, changed, top, is_tuning=True) for changed in entries
         ]
         outcomes = runner.run(trials, f"Tuning {entry.name}: {stage}")
         failures.extend(outcome for outcome in outcomes if isinstance(outcome, FitError))

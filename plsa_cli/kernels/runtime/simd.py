@@ -6,7 +6,7 @@ Vectors take + - * / with each other and with numbers. Bounds are checked only i
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from plsa_cli.kernels.runtime.jit import CHECKS_BOUNDS, inline
 
 LANES = 16
 Vector = Any
+Chunks = Any
+"""What `chunks_of` gives."""
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -27,6 +29,15 @@ _INTS = ir.VectorType(ir.IntType(32), LANES)
 
 def padded(width: int) -> int:
     return -(-width // LANES) * LANES
+
+
+def chunks_of(width: int, unrolled: Container[int] = (2, 4)) -> Chunks:
+    """Something as long as the width has vectors. A tuple's length is known to the compiler, which unrolls the loops.
+
+    Each length is then compiled apart, so only the usual ones get a tuple.
+    """
+    count = padded(width) // LANES
+    return (0,) * count if count in unrolled else np.zeros(count, np.int8)
 
 
 def zeros(*shape: int) -> Array:
@@ -42,6 +53,11 @@ def pad(array: Array) -> Array:
     copy = zeros(*array.shape)
     copy[..., : array.shape[-1]] = array
     return copy
+
+
+def with_slack(values: Array) -> Array:
+    """So that a whole vector can be read from any place."""
+    return np.concatenate([values, np.zeros(LANES, np.float32)], dtype=np.float32)
 
 
 class _VectorType(types.Type):
@@ -139,8 +155,9 @@ def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-def _power_of_two(builder: Any, biased: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(biased, _INTS), _INTS([23] * LANES)), _FLOATS)
+def _add_to_exponent(builder: Any, value: Any, whole: Any) -> Any:
+    shifted = builder.shl(builder.bitcast(whole, _INTS), _INTS([23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(value, _INTS), shifted), _FLOATS)
 
 
 def _exponent(builder: Any, value: Any) -> Any:
@@ -156,7 +173,7 @@ maximum = _binary(_larger)
 minimum = _binary(lambda builder, a, b: _pick(builder, a, b, b, a))
 fma: Any = intrinsic(lambda _, a, b, c: _lanewise(_llvm("llvm.fmuladd"), a, b, c))
 where_above: Any = intrinsic(lambda _, a, b, then, otherwise: _lanewise(_pick, a, b, then, otherwise))
-_low_bits_as_exponent = _unary(_power_of_two)
+_times_power_of_two = _binary(_add_to_exponent)
 _exponent_of = _unary(_exponent)
 
 
@@ -177,6 +194,16 @@ _define([operator.add, operator.iadd], ir.IRBuilder.fadd)
 _define([operator.sub, operator.isub], ir.IRBuilder.fsub)
 _define([operator.mul, operator.imul], ir.IRBuilder.fmul)
 _define([operator.truediv], ir.IRBuilder.fdiv)
+_negated = _unary(ir.IRBuilder.fneg)
+
+
+def _negation(a: Vector) -> Vector:
+    return _negated(a)
+
+
+overload(operator.neg, jit_options={"forceinline": True}, strict=False)(
+    lambda a: _negation if a == _vector else None
+)
 
 
 @intrinsic
@@ -222,11 +249,13 @@ def totals(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = _vectors_at(context, builder, signature, args, LANES)
         rows = [builder.load(builder.gep(first, [ir.IntType(32)(row)]), align=4) for row in range(LANES)]
-        even, odd = list(range(0, 2 * LANES, 2)), list(range(1, 2 * LANES, 2))
-        while len(rows) > 1:
-            pairs = zip(rows[::2], rows[1::2], strict=True)
+        # By halves, which keeps most shuffles within the narrower registers of AVX2 and NEON.
+        for half in (8, 4, 2, 1):
+            own = [lane + LANES * bool(lane & half) for lane in range(LANES)]
+            across = [(lane ^ half) + LANES * bool(lane & half) for lane in range(LANES)]
             rows = [
-                builder.fadd(_shuffle(builder, *pair, even), _shuffle(builder, *pair, odd)) for pair in pairs
+                builder.fadd(_shuffle(builder, *pair, own), _shuffle(builder, *pair, across))
+                for pair in zip(rows[:half], rows[half:], strict=True)
             ]
         return rows[0]
 
@@ -248,24 +277,24 @@ def first_lanes(count: int, value: Vector, otherwise: float) -> Vector:
     return where_above(count, lane_numbers(), value, otherwise)
 
 
-# Adding this rounds a float32 to a whole number, and leaves that number plus 127 in the low bits.
-_ROUNDER = 1.5 * 2**23 + 127
+# Adding this rounds a float32 to a whole number, and leaves that number in the low bits.
+_ROUNDER = 1.5 * 2**23
 
 
 @inline
 def exp2(x: Vector) -> Vector:
-    """2^x for -126 ≤ x ≤ 127, to a relative 4e-6."""
+    """2^x for -125 ≤ x ≤ 127, to a relative 4e-6."""
     rounded = x + _ROUNDER
     rest = x - (rounded - _ROUNDER)
     series = fma(fma(fma(fma(0.009582853, rest, 0.055906426), rest, 0.24024099), rest, 0.69312419), rest, 1)
-    return series * _low_bits_as_exponent(rounded)
+    return _times_power_of_two(series, rounded)
 
 
 @inline
 def log2(x: Vector) -> Vector:
     """For positive x below 2^126, by the series of artanh around the nearest power of two."""
     whole = _exponent_of(x * math.sqrt(2))
-    power = _low_bits_as_exponent(whole + _ROUNDER)
+    power = _times_power_of_two(1, whole + _ROUNDER)
     ratio = (x - power) / (x + power)
     square = ratio * ratio
     series = fma(fma(fma(1 / 7, square, 1 / 5), square, 1 / 3), square, 1)

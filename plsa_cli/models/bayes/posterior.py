@@ -33,8 +33,11 @@ def spreads_of(covariance: Array, moments: Array, precisions: Array) -> Array:
     C is the vector's prior covariance, M the second moments of the other side's features, and t the sum of the
     precisions of the row's ratings.
     """
-    variances = np.linalg.eigvals(covariance @ moments).real.clip(0).astype(np.float32)
-    return (variances / (1 + precisions.astype(np.float32)[:, None] * variances)).sum(1)
+    variances = np.linalg.eigvals(covariance @ moments).real.clip(0)
+    grid = np.append(
+        0, np.geomspace(1e-2, max(precisions.max(), 1), 1000)
+    )  # There can be far more rows than that.
+    return np.interp(precisions, grid, (variances / (1 + grid[:, None] * variances)).sum(1))
 
 
 class Summary(Arrays):

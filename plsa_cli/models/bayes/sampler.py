@@ -1,5 +1,8 @@
 """The Gibbs sampler. `Chain.sweep` lists its conditionals, and the numbers are the steps of the story in priors.py."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from plsa_cli import cores
@@ -14,6 +17,7 @@ from plsa_cli.models.bayes.ordinal import Cuts
 from plsa_cli.models.bayes.priors import Gamma, Priors
 
 _RELAXATION = 0.7
+_ROWS_PER_PART = 4096
 _PLAIN_SWEEPS = 2
 """From a cold start there is nothing to gain by overshooting."""
 _FIRST_BIAS_PRECISION, _FIRST_FACTOR_PRECISION, _FIRST_NOISE_PRECISION = 5.0, 20.0, 1.5
@@ -32,7 +36,7 @@ def _padded(matrix: Array) -> Array:
 class Side:
     """The current draws for the users, or for the items. Each of them is a row.
 
-    A row's prior mean is m + s log n + Σ y_j / √n. `_features`, `_deviations` and `_whitened` are scratch space.
+    A row's prior mean is m + s log n + Σ y_j / √n. `_features` and `_whitened` are scratch space.
     """
 
     def __init__(
@@ -49,16 +53,20 @@ class Side:
         self.counts = np.diff(layout.starts)
         self.rated = Rows(layout.starts, layout.others, np.zeros(0, np.float32))
         self.ordinal, self.residuals = NOT_ORDINAL, np.empty(len(layout.others), np.float32)
-        self.vectors, self.prior_means, self._deviations, self._whitened = simd.zeros(
-            4, len(self.counts), size
-        )
+        self.vectors, self.prior_means, self._whitened = simd.zeros(3, len(self.counts), size)
         self.implicit_vectors, self._features = simd.zeros(2, others, size)
         self.weights, self._ones = np.ones((2, len(self.counts)), np.float32)
         self.line = simd.zeros(2, size)
         """m and s."""
         self.line_features = np.stack([self._ones, np.log(np.maximum(self.counts, 1), dtype=np.float32)])
+        self._line_gram = self.line_features.astype(float) @ self.line_features.T
         self.precision = np.diag([_FIRST_BIAS_PRECISION] + [_FIRST_FACTOR_PRECISION] * (size - 1))
         self._masses = column_masses(self.rated, self._ones, others)
+
+    def _by_parts(self, step: Callable[[slice], Any]) -> list[Any]:
+        """On runs of rows that stay in cache."""
+        starts = range(0, len(self.counts), _ROWS_PER_PART)
+        return cores.map_parts(step, [slice(start, start + _ROWS_PER_PART) for start in starts])
 
     def draw_rows(
         self, residuals: Array, other_vectors: Array, other_weights: Array, noise_precision: float
@@ -67,6 +75,7 @@ class Side:
         self._features[:, : other_vectors.shape[1]] = other_vectors
         self._features[:, 0] = 1  # What multiplies this side's bias.
         self.sweeps += 1
+        root = np.linalg.inv(np.linalg.cholesky(self.precision))
         given = Given(
             residuals=residuals,
             features=self._features,
@@ -74,6 +83,8 @@ class Side:
             own_precisions=self.weights * np.float32(noise_precision),
             prior_means=self.prior_means,
             prior_precision=_padded(self.precision),
+            prior_covariance=_padded(root.T @ root),
+            prior_root=_padded(root),
             size=self.size,
             relaxation=_RELAXATION if self.sweeps > _PLAIN_SWEEPS else 0.0,
             seed=int(self.rng.integers(2**62)),
@@ -91,9 +102,12 @@ class Side:
             values = effects.values[first:last]
             effects.precisions[group] = priors.effects.draw_precision(len(values), values @ values, rng)
 
-        deviations = np.subtract(self.vectors, self.prior_means, out=self._deviations)
-        scatter = deviations.T @ deviations + self.line.T @ self.line
-        self.precision = priors.vectors.draw_precision(len(deviations) + 2, scatter[:size, :size], rng)
+        def scatter_of(rows: slice) -> Array:
+            deviations = self.vectors[rows] - self.prior_means[rows]
+            return deviations.T @ deviations
+
+        scatter = sum(self._by_parts(scatter_of)) + self.line.T @ self.line
+        self.precision = priors.vectors.draw_precision(len(self.vectors) + 2, scatter[:size, :size], rng)
 
         if self.sweeps == 1:
             implicit_precision = self.precision / _FIRST_IMPLICIT_VARIANCE
@@ -101,25 +115,32 @@ class Side:
             implicit_precision = priors.implicit.draw_precision(
                 len(implicit), (implicit.T @ implicit)[:size, :size], rng
             )
-        self.draw_prior_means(deviations, raters, implicit_precision)
+        self.draw_prior_means(raters, implicit_precision)
 
-    def draw_prior_means(self, deviations: Array, raters: Rows, implicit_precision: Array) -> None:
+    def draw_prior_means(self, raters: Rows, implicit_precision: Array) -> None:
         """m, s and each y_j. Where Λ is the identity and Λ_y is diagonal, the dimensions can be drawn apart."""
         root = np.linalg.cholesky(self.precision)
         inverse_root = np.linalg.inv(root)
         penalties, rotation = np.linalg.eigh(inverse_root @ implicit_precision @ inverse_root.T)
         whiten, unwhiten = _padded(root @ rotation), _padded(rotation.T @ inverse_root)
-        deviations = np.matmul(deviations, whiten, out=self._whitened)
+        deviations, features = self._whitened, self.line_features
         implicit = np.matmul(self.implicit_vectors, whiten, out=self._features)
 
-        features, old_line = self.line_features, self.line @ whiten
-        gram = features.astype(float) @ features.T
-        covariance = np.linalg.inv(gram + np.eye(2))
-        line = covariance @ (features @ deviations + gram @ old_line)
+        def whiten_rows(rows: slice) -> Array:
+            return features[:, rows] @ np.matmul(
+                self.vectors[rows] - self.prior_means[rows], whiten, out=deviations[rows]
+            )
+
+        old_line, covariance = self.line @ whiten, np.linalg.inv(self._line_gram + np.eye(2))
+        line = covariance @ (sum(self._by_parts(whiten_rows)) + self._line_gram @ old_line)
         line = (line + np.linalg.cholesky(covariance) @ self.rng.standard_normal(line.shape)).astype(
             np.float32
         )
-        deviations += features.T @ (old_line - line)
+        self._by_parts(
+            lambda rows: np.add(
+                deviations[rows], features[:, rows].T @ (old_line - line), out=deviations[rows]
+            )
+        )
 
         penalties = np.append(penalties, np.ones(len(whiten) - self.size)).astype(np.float32)
         seed = int(self.rng.integers(1, 2**62))
@@ -127,7 +148,11 @@ class Side:
 
         self.line = line @ unwhiten
         np.matmul(implicit, unwhiten, out=self.implicit_vectors)
-        np.subtract(self.vectors, np.matmul(deviations, unwhiten, out=self._deviations), out=self.prior_means)
+        self._by_parts(
+            lambda rows: np.subtract(
+                self.vectors[rows], deviations[rows] @ unwhiten, out=self.prior_means[rows]
+            )
+        )
 
 
 class Chain:

@@ -20,9 +20,9 @@ from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
 from plsa_cli.models.updates.merging import Change
 
-_STEPS, _NEWCOMER_STEPS = 2, 20
-"""Of conjugate gradients, for each row."""
-_ROWS_PER_PART = 8192
+_STEPS, _UPDATE_STEPS, _NEWCOMER_STEPS = 1, 4, 20
+"""Of conjugate gradients, for each row. In a fit, a second one gains no accuracy: the other side is about to move."""
+_ROWS_PER_PART = 2048
 
 
 class IalsSettings(PickSettings):
@@ -49,8 +49,8 @@ class _Side:
 
     def __init__(self, extra_confidence: Rows, settings: IalsSettings) -> None:
         extra_confidence = extra_confidence.where(extra_confidence.values > 0)
-        self._entries = extra_confidence.weighted(als.with_slack(extra_confidence.values))
-        self._targets = als.with_slack(1 + extra_confidence.values)
+        self._entries = extra_confidence.weighted(simd.with_slack(extra_confidence.values))
+        self._targets = simd.with_slack(1 + extra_confidence.values)
         self._penalties = _penalties(extra_confidence, settings)
         self.factors = simd.zeros(len(self._penalties), als.width_for(settings.factors))
 
@@ -92,8 +92,8 @@ class Ials(Iterative):
     @classmethod
     def iterate(cls, settings: IalsSettings, table: Table, rng: np.random.Generator) -> Iterator[Iteration]:
         (users, items), size = _sides(table, settings), settings.factors
-        items.factors[:-1, :size] = rng.standard_normal((table.n_items - 1, size), np.float32) * (
-            0.1 / size**0.5
+        items.factors[:-1, :size] = (rng.random((table.n_items - 1, size), np.float32) - 0.5) * (
+            0.35 / size**0.5
         )
 
         def parameters() -> Ials:
@@ -123,8 +123,8 @@ class Ials(Iterative):
         """One more iteration, with enough steps for rows that start at zero."""
         (users, items), size = _sides(change.table, self.settings), self.settings.factors
         users.factors[:, :size], items.factors[:, :size] = self.vectors()
-        users.solve(items.factors, 2 * _STEPS)
-        items.solve(users.factors, 2 * _STEPS)
+        users.solve(items.factors, _UPDATE_STEPS)
+        items.solve(users.factors, _UPDATE_STEPS)
         return replace(self, user_factors=users.factors[:, :size], item_factors=items.factors[:, :size])
 
     def vectors(self) -> tuple[Array, Array]:

@@ -171,8 +171,8 @@ class Liking(Arrays):
     def scores(self, histories: Histories) -> Scores:
         rows, features = histories.rows, self._features
         problem = als.Regressions(
-            entries=rows.weighted(als.with_slack(np.ones(len(rows.values), np.float32))),
-            targets=als.with_slack(rows.values - self.biases[rows.columns]),
+            entries=rows.weighted(simd.with_slack(np.ones(len(rows.values), np.float32))),
+            targets=simd.with_slack(rows.values - self.biases[rows.columns]),
             features=features,
             shared=np.zeros(features.shape[1], np.float32),
             penalties=(2 + 0.05 * histories.counts).astype(np.float32),

@@ -18,8 +18,8 @@ from plsa_cli.models.table import Table
 
 UNCALIBRATED = np.array([0, 1, 1, 0, 0, 0, 0, 0], np.float32)
 _RIDGE = np.array([1e-3, 20, 20, 20, 20, 20, 20, 20])
-_MOST_RATINGS = 300_000
-_GIVEN = 1, 3, 8, 20
+_MOST_RATINGS = 200_000
+_GIVEN = 1, 4, 16
 """How many ratings the probe's newcomers give."""
 _PER_NEWCOMER, _PER_USER, _PER_ITEM = 40, 5, 20
 """The most ratings that are scored for each newcomer, for some of the known users, and for each unknown item."""

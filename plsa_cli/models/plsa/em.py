@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.models.plsa.emissions import Emission, Opinions, shares
+from plsa_cli.models.plsa.emissions import Emission, Gaussian, Opinions, shares
 from plsa_cli.models.plsa.settings import MixtureSettings
 from plsa_cli.models.table import Table
 
@@ -55,17 +55,27 @@ class EM:
             log_prior += _CHOICE_COUNT * np.log(self._choices).sum(dtype=float)
         return log_prior
 
-    def iterate(self, max_iterations: int, tolerance: float) -> Iterator[float]:
-        """Lines 2 to 9. Yields the log posterior per rating, until it gains less than `tolerance`."""
+    def iterate(self, settings: MixtureSettings) -> Iterator[float]:
+        """Lines 2 to 9. Yields the log posterior per rating, until it gains less than the tolerance.
+
+        Momentum builds up as in Nesterov's method, and starts again whenever it has lowered the objective.
+        """
         self.e_step()
-        objective, ratings = -np.inf, max(len(self._emission.grid.values), 1)
-        for _ in range(max_iterations):
+        objective, ratings = -np.inf, max(len(self._emission.grid.users), 1)
+        most = settings.most_momentum if isinstance(self._emission, Gaussian) else 0
+        run_up = -1
+        for _ in range(settings.max_iterations):
+            momentum = min(most, run_up / (run_up + 3)) if run_up > 0 else 0
+            if most:
+                self._steps.set_momentum(momentum)
             log_prior = self.m_step()
             log_likelihood = self.e_step()
             before, objective = objective, (log_likelihood + log_prior) / ratings
             yield objective
-            if tolerance and objective - before < tolerance:
+            has_overshot = momentum and objective < before
+            if settings.tolerance and objective - before < settings.tolerance and not has_overshot:
                 return
+            run_up = 0 if has_overshot else run_up + 1
 
     def fold_in(self, iterations: int) -> Array:
         """EM on P(z|u) alone."""

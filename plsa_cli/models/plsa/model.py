@@ -25,7 +25,7 @@ from plsa_cli.models.table import Table
 from plsa_cli.models.updates.merging import Change
 from plsa_cli.progress import track
 
-_FAR_FROM_TOLERANCE = 25
+_FAR_FROM_TOLERANCE = 15
 """A run whose last gain is within this multiple of the tolerance predicts as well as one that goes on."""
 _FOLD_IN_ITERATIONS, _UPDATE_ITERATIONS = 50, 8
 _BY_STATE = "restarts", "states"
@@ -123,7 +123,7 @@ class MixtureModel(Iterative):
         """The restarts in step, with no early stop and no calibration. The objective is the first one's."""
         problem = Problem(settings, table, levels_of(settings, table))
         restarts = problem.restarts(rng)
-        runs = [restart.iterate(settings.max_iterations, settings.tolerance) for restart in restarts]
+        runs = [restart.iterate(settings) for restart in restarts]
         for objectives in cores.in_step(runs):
             yield Iteration(objectives[0], lambda: cls.of(problem, [em.mixture() for em in restarts]))
 
@@ -143,7 +143,7 @@ class MixtureModel(Iterative):
         problem = Problem(settings, table, levels_of(settings, table))
 
         def converge(em: EM) -> list[float]:
-            objectives = em.iterate(settings.max_iterations, settings.tolerance)
+            objectives = em.iterate(settings)
             return list(track(objectives, f"Fitting {cls.name}", settings.max_iterations))
 
         histories = cores.map_parts(converge, restarts := problem.restarts(rng))
@@ -310,7 +310,7 @@ class Plsa(MixtureModel):
         Returns the mixture, the history, and whether it ended too soon to see the rise.
         """
         lowest, since_lowest, history = np.inf, 0, []
-        for objective in em.iterate(settings.max_iterations, settings.tolerance):
+        for objective in em.iterate(settings):
             history.append(objective)
             mixture = em.mixture()
             error = cls.of(problem, [mixture]).loss(validation)

@@ -1,8 +1,8 @@
 """Settings of the two pLSA models."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from plsa_cli.kernels.em import Prior
 from plsa_cli.models.baseline import BiasSettings
@@ -21,6 +21,7 @@ _PAPER = {
     "max_iterations": 500,
     "tolerance": 1e-5,
 }
+_WITH_MOMENTUM = {"max_iterations": 36, "tolerance": 1e-4}
 
 
 class MixtureSettings(BiasSettings):
@@ -43,6 +44,10 @@ class MixtureSettings(BiasSettings):
     def on_baseline(self) -> bool:
         return self.normalisation == "baseline" and self.emission == "gaussian"
 
+    @property
+    def most_momentum(self) -> float:
+        return 0
+
     def prior(self) -> Prior:
         return Prior(0.0, 0.0, 0.0, 0.0, float(self.variance_floor))
 
@@ -62,13 +67,35 @@ class PlsaSettings(MixtureSettings):
 
 
 class PriorPlsaSettings(MixtureSettings):
-    presets = {"paper": {**_PAPER, "alpha": 0.5, "beta": 3, "gamma": 1.25, "nu": 0}}
+    presets = {"paper": {**_PAPER, "alpha": 0.5, "beta": 3, "gamma": 1.25, "nu": 0, "momentum": 0}}
     space = {"gamma": (1.02, 1.05, 1.1, 1.25, 1.5, 2), "beta": (1, 2, 4, 8), "nu": (0.5, 2, 8)}
 
     alpha: Amount = 0.5
     beta: Amount = 2
     gamma: float = Field(1.25, ge=1, le=1e6)
     nu: Amount = 2
+    momentum: float = Field(0.9, ge=0, lt=1)
+    """Under Gaussian emission. At 0 the iteration is the paper's."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorter_with_momentum(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Momentum moves neither a table of probabilities nor P(i|z), so those need as long as plain EM."""
+        is_plain = values.get("preset") or values.get("momentum") == 0
+        if is_plain or values.get("emission") == "multinomial" or values.get("prediction") == "free":
+            return values
+        return _WITH_MOMENTUM | values
+
+    @property
+    def most_momentum(self) -> float:
+        return self.momentum
+
+    def for_tuning(self) -> Self:
+        """The paper's iteration runs to convergence, and momentum gets as far in a fifth of the time."""
+        settings = super().for_tuning()
+        if all(getattr(self, key) == self.presets["paper"][key] for key in ("momentum", *_WITH_MOMENTUM)):
+            return settings.model_copy(update={"momentum": 0.9, "tolerance": _WITH_MOMENTUM["tolerance"]})
+        return settings
 
     def prior(self) -> Prior:
         terms = self.gamma - 1, self.nu, 2 * self.alpha + 1, 2 * self.beta, self.variance_floor

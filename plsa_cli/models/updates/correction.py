@@ -12,6 +12,7 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import als
 from plsa_cli.kernels.layout import Rows, counts_of, group, sums_of
+from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.index import Query
 from plsa_cli.models.time_slots import look_up, owners_of, slots_of
@@ -96,8 +97,8 @@ class _Vectors:
         (starts, order), features = self._groups, self._others[self._partners] @ self._basis
         shares = self._shares[self._rows[order]]
         problem = als.Regressions(
-            entries=Rows(starts, self._columns[order], als.with_slack(shares)),
-            targets=als.with_slack(shares * errors[order]),
+            entries=Rows(starts, self._columns[order], simd.with_slack(shares)),
+            targets=simd.with_slack(shares * errors[order]),
             features=features,
             shared=self._typical,
             penalties=self._shares,
