@@ -10,7 +10,7 @@ export PLSA_DATA_SOURCE ?= $(abspath ../shared/data)
 endif
 
 .PHONY: install test lint reproduce demo ladder record tables agreement bench bench-quick
-.PHONY: check-release check-slow check-bounds check-cpus check-pythons
+.PHONY: check-release check-slow check-bounds check-cpus check-pythons check-versions
 
 install: $(INSTALLED)
 
@@ -56,6 +56,9 @@ agreement: install $(PEERS)
 
 bench: install $(PEERS)
 	$(BIN)/python -m benchmarks.compare $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.list_races
+	$(BIN)/python -m benchmarks.release
+	$(BIN)/python -m benchmarks.targets
 	$(BIN)/python -m benchmarks.scale $(BENCH_FLAGS)
 
 bench-quick:
@@ -73,7 +76,7 @@ demo: install
 PYTHONS ?= python3.11 python3.13
 KERNEL_TESTS := tests/kernels tests/models/test_contract.py tests/models/test_neighbours.py
 
-check-release: lint check-slow check-bounds check-cpus check-pythons
+check-release: lint check-slow check-bounds check-cpus check-pythons check-versions
 
 check-slow: install
 	$(BIN)/pytest -m release
@@ -89,5 +92,13 @@ check-pythons:
 	set -e; for python in $(PYTHONS); do \
 		$$python -m venv --clear .venv-release; \
 		.venv-release/bin/pip install --quiet --constraint requirements.lock --editable '.[dev]'; \
+		.venv-release/bin/pytest; \
+	done
+
+# The lowest versions that pyproject.toml allows, and the newest that there are.
+check-versions:
+	set -e; for constraints in requirements-lowest.txt /dev/null; do \
+		$(PYTHON) -m venv --clear .venv-release; \
+		.venv-release/bin/pip install --quiet --constraint $$constraints --editable '.[dev]'; \
 		.venv-release/bin/pytest; \
 	done

@@ -27,17 +27,18 @@ from plsa_cli.data.ratings import DAY
 from plsa_cli.evaluation.accuracy import rmse
 from plsa_cli.files import write_bytes
 from plsa_cli.models.model import Recipe
-from plsa_cli.reporting.figures import ACCENT, INK, as_png, new_axes
+from plsa_cli.reporting.figures import ACCENT, INK, as_picture, new_axes
 
 QUICK_FACTORS = {"factors": 48, "max_iterations": 12, "learning_rate": 0.06, "start_deviation": 0.04}
 OURS = [
     ("baseline", {}),
     ("knn-baseline", {}),
+    ("biased-factors", {"factors": 32, "max_iterations": 8, "learning_rate": 0.08, "start_deviation": 0.06}),
     ("biased-factors", QUICK_FACTORS),
     ("biased-factors", QUICK_FACTORS | {"factors": 64, "max_iterations": 16, "learning_rate": 0.05}),
     ("biased-factors", {}),
     ("implicit-factors", {}),
-    *(("bayes-factors", {"max_iterations": sweeps}) for sweeps in (20, 30, 45, 120)),
+    *(("bayes-factors", {"max_iterations": sweeps}) for sweeps in (12, 15, 20, 30, 120)),
 ]
 NEIGHBOURS = {"name": "pearson_baseline", "user_based": False, "shrinkage": 400}
 PEERS = [
@@ -61,6 +62,8 @@ PEERS = [
         ("cmfrec", "cmfrec", {"k": k, "lambda_": 0.06, "scale_lam": True, "niter": epochs})
         for k, epochs in [(32, 6), (50, 10)]
     ),
+    ("LIBMF", "libmf", {"k": 32, "nr_iters": 15, "eta": 0.1, "penalty": 0.05}),
+    ("LIBMF", "libmf", {"k": 32, "nr_iters": 8, "eta": 0.2, "penalty": 0.05}),
     ("LensKit BiasedMF", "lenskit", {"embedding_size": 32, "epochs": 10, "regularization": 0.06}),
 ]
 SLOW_PEERS = [
@@ -148,7 +151,9 @@ def races(ours, peers):
         return [run for run in peers if run.name == name]
 
     factor_peers = [
-        run for run in peers if run.name in ("Surprise SVD", "Cornac MF", "cmfrec", "LensKit BiasedMF")
+        run
+        for run in peers
+        if run.name in ("Surprise SVD", "Cornac MF", "cmfrec", "LIBMF", "LensKit BiasedMF")
     ]
     accurate = [run for run in factor_peers if run.rmse <= 0.846]
     for model, rivals, clock in [
@@ -161,6 +166,7 @@ def races(ours, peers):
         ("bayes-factors", named("myFM regression"), "fit"),
         ("bayes-factors", named("myFM ordinal"), "fit"),
         ("biased-factors", accurate, "process"),
+        ("biased-factors", named("cmfrec"), "process"),
         ("biased-factors", factor_peers, "process"),
     ]:
         if rival := min(rivals, key=lambda run, clock=clock: getattr(run, clock), default=None):
@@ -221,7 +227,7 @@ def draw(ours, peers):
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.1)
     axes.legend(frameon=False)
-    write_bytes(RESULTS / "error-against-time.png", as_png(axes))
+    write_bytes(RESULTS / "error-against-time.png", as_picture(axes, "").png)
 
 
 if __name__ == "__main__":

@@ -21,14 +21,14 @@ def timed(work):
     return work(), time.perf_counter() - started
 
 
-def quickest(work):
+def quickest(work, is_timed):
     """Of three runs, unless one takes over five seconds."""
     runs = [timed(work)]
-    runs += [timed(work) for _ in range(2 * (runs[0][1] < 5))]
+    runs += [timed(work) for _ in range(2 * (is_timed and runs[0][1] < 5))]
     return runs[-1][0], min(seconds for _, seconds in runs)
 
 
-def implicit(picks, truth, top, **settings):
+def implicit(picks, truth, top, is_timed=True, **settings):
     from implicit.cpu.als import AlternatingLeastSquares
 
     def fit():
@@ -37,24 +37,28 @@ def implicit(picks, truth, top, **settings):
         return model
 
     with threadpool_limits(1, "blas"):  # As its docs advise.
-        model, seconds = quickest(fit)
+        model, seconds = quickest(fit, is_timed)
         users = np.random.default_rng(0).integers(picks.shape[0], size=1000)
         calls = [timed(lambda user=user: model.recommend(user, picks[user], N=10))[1] for user in users]
     lists, _ = model.recommend(np.arange(picks.shape[0]), picks, N=top)
     return {"lists": lists, "fit": seconds, "one_list": np.median(calls)}
 
 
-def irspack(picks, truth, top, recommender, **settings):
+def irspack(picks, truth, top, recommender, is_timed=True, **settings):
     import irspack
 
     threads = (
         {} if recommender == "DenseSLIMRecommender" else {"n_threads": THREADS}
     )  # That one's are BLAS's.
-    model, seconds = quickest(lambda: getattr(irspack, recommender)(picks, **threads, **settings).learn())
-    _, scoring = quickest(lambda: irspack.Evaluator(truth, cutoff=top, n_threads=THREADS).get_score(model))
+    model, seconds = quickest(
+        lambda: getattr(irspack, recommender)(picks, **threads, **settings).learn(), is_timed
+    )
+    evaluator = irspack.Evaluator(truth, cutoff=top, n_threads=THREADS)
+    scoring = quickest(lambda: evaluator.get_score(model), True)[1] if is_timed else 0
     lists = []
     for first in range(0, picks.shape[0], 512):
-        losses = -np.asarray(model.get_score_remove_seen_block(first, min(first + 512, picks.shape[0])))
+        last = min(first + 512, picks.shape[0])
+        losses = -np.asarray(model.get_score_remove_seen_block(first, last))
         best = np.argpartition(losses, top)[:, :top]
         lists.append(np.take_along_axis(best, np.take_along_axis(losses, best, 1).argsort(), 1))
     return {"lists": np.concatenate(lists), "fit": seconds, "scoring": scoring}

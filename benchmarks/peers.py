@@ -68,7 +68,16 @@ def libmf(train, test, penalty, **settings):
     model = mf.MF(nr_threads=THREADS, quiet=True, **penalties, **settings)
     model.fit(ratings)
     yield
-    yield mean + model.predict(np.column_stack([test.user, test.item]))
+    # The wrapper's own predict misreads its pairs.
+    fitted = model.model
+    users, items = (
+        np.ctypeslib.as_array(side, (rows, fitted.k))
+        for side, rows in ((fitted.P, fitted.m), (fitted.Q, fitted.n))
+    )
+    products = np.einsum(
+        "ij,ij->i", users.take(test.user, 0, mode="clip"), items.take(test.item, 0, mode="clip")
+    )
+    yield mean + np.nan_to_num(products)
 
 
 def lenskit(train, test, **settings):

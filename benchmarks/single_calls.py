@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import plsa_cli as plsa
-from benchmarks.common import report, run_implicit, seconds
+from benchmarks.common import report, run_list_peer, seconds
 from plsa_cli.data.sources import load_ratings
 from plsa_cli.models.registry import MODELS
 
@@ -19,7 +19,7 @@ def rows():
     for data, names in MODELS_BY_DATA.items():
         ratings = load_ratings(data)
         users = np.random.default_rng(0).choice(ratings.user_ids, 1000).astype(int).tolist()
-        *_, theirs = run_implicit(ratings, factors=64, iterations=1)
+        theirs = run_list_peer("implicit", {"factors": 64, "iterations": 1}, ratings, ratings, 10)["one_list"]
         yield {"Data": data, "Model": "implicit", "recommend": round(1e6 * theirs)}
         for name in names:
             model = plsa.fit(ratings, name)

@@ -6,7 +6,7 @@ the unit. But resampling cannot see the luck of a fit, so a difference also coun
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,43 +36,66 @@ class Estimate:
     value: float
     resamples: Array
     users: int
-    repeats: Sequence[float] = ()
-    """A figure for each repeat, whose variance is the luck of the fits."""
-
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        """The paired difference of two estimates from one call of `resample`."""
-        return Estimate(self.value - other.value, self.resamples - other.resamples, self.users)
-
-    def _error_and_freedom(self) -> tuple[float, float]:
-        """The standard error, and Satterthwaite's degrees of freedom."""
-        of_users = float(np.nanvar(self.resamples, ddof=1)) * self.users / (self.users - 1)
-        count = len(self.repeats)
-        of_fits = float(np.var(self.repeats, ddof=1)) / count if count > 1 else 0
-        if not of_fits:
-            return np.sqrt(of_users), self.users - 1
-        share = _CAUTION * of_fits / (of_users + _CAUTION * of_fits)
-        return np.sqrt(of_users + of_fits), 1 / (share**2 / (count - 1) + (1 - share) ** 2 / (self.users - 1))
 
     @property
     def interval(self) -> tuple[float, float] | None:
         """Student's interval on the bootstrap's standard error. One user gives none."""
-        from scipy.special import stdtrit
-
         if self.users < 2:
             return None
-        error, freedom = self._error_and_freedom()
-        reach = float(stdtrit(freedom, (1 + LEVEL) / 2) * error)
+        error = np.nanstd(self.resamples, ddof=1) * np.sqrt(self.users / (self.users - 1))
+        reach = float(_reach(error, self.users - 1))
         return self.value - reach, self.value + reach
 
-    @property
-    def p_value(self) -> float:
-        """Two-sided, against zero. It is below 0.05 just when the interval leaves out zero."""
-        from scipy.special import stdtr
 
-        if self.users < 2 or self.value == 0:
-            return 1.0
-        error, freedom = self._error_and_freedom()
-        return float(2 * stdtr(freedom, -abs(self.value) / max(error, 1e-150)))
+def _reach(errors: Any, freedom: Any) -> Array:
+    from scipy.special import stdtrit
+
+    return stdtrit(freedom, (1 + LEVEL) / 2) * errors
+
+
+class Differences(NamedTuple):
+    """For each pair of models, in the order of itertools.combinations: the first less the second."""
+
+    values: Array
+    reaches: Array
+    """To either end of the interval. NaN with one user."""
+    p_values: Array
+    """Two-sided. One is below 0.05 just when the interval leaves out zero."""
+
+
+def _variances_of_differences(rows: Array, first: Array, second: Array) -> Array:
+    covariance = np.atleast_2d(np.cov(rows - rows[0]))  # Without what all rows share, little cancels below.
+    return np.maximum(
+        covariance[first, first] + covariance[second, second] - 2 * covariance[first, second], 0
+    )
+
+
+def differences(estimates: Sequence[Estimate], repeats: Array, have_luck: Array) -> Differences:
+    """The estimates are from one call of `resample`. `repeats` has a row for each, with its value in each repeat."""
+    from scipy.special import stdtr
+
+    first, second = np.triu_indices(len(estimates), 1)
+    values, users, count = np.array([own.value for own in estimates]), estimates[0].users, repeats.shape[1]
+    gaps = values[first] - values[second]
+    if users < 2:
+        return Differences(gaps, np.full(len(gaps), np.nan), np.ones(len(gaps)))
+    resamples = np.array([own.resamples for own in estimates])
+    resamples = resamples[:, ~np.isnan(resamples).any(0)]
+    of_users, of_fits = (
+        _variances_of_differences(resamples, first, second) * users / (users - 1),
+        np.zeros(len(gaps)),
+    )
+    if count > 1:
+        # A closed form adds no luck, so against one there is at most the other's own.
+        of_fits, own = _variances_of_differences(repeats, first, second), have_luck * repeats.var(1, ddof=1)
+        bounds = np.where(have_luck[first] & have_luck[second], np.inf, own[first] + own[second])
+        of_fits = np.minimum(of_fits, bounds) / count
+    share = _CAUTION * of_fits / np.maximum(of_users + _CAUTION * of_fits, 1e-300)
+    freedom = 1 / (share**2 / max(count - 1, 1) + (1 - share) ** 2 / (users - 1))  # Satterthwaite's
+    errors = np.sqrt(of_users + of_fits)
+    return Differences(
+        gaps, _reach(errors, freedom), 2 * stdtr(freedom, -np.abs(gaps) / np.maximum(errors, 1e-150))
+    )
 
 
 def resample(values: Sequence[float], totals: Sequence[UserTotals], seed: int) -> list[Estimate]:
@@ -81,10 +104,13 @@ def resample(values: Sequence[float], totals: Sequence[UserTotals], seed: int) -
     columns = np.array(
         [column[tested] for metric in totals for column in (metric.sums, metric.counts)], float
     )
-    rng, drawn = np.random.default_rng(seed), np.empty((RESAMPLES, len(columns)))
+    rng, drawn, users = np.random.default_rng(seed), np.empty((RESAMPLES, len(columns))), len(tested)
     with cores.occupied():
-        for row in drawn:
-            row[:] = columns @ np.bincount(rng.integers(len(tested), size=len(tested)), minlength=len(tested))
+        for rows in np.array_split(drawn, 40):
+            rows[:] = (
+                np.array([np.bincount(rng.integers(users, size=users), minlength=users) for _ in rows], float)
+                @ columns.T
+            )
     with np.errstate(invalid="ignore"):
         ratios = (drawn[:, ::2] / drawn[:, 1::2]).T
     return [
@@ -93,7 +119,7 @@ def resample(values: Sequence[float], totals: Sequence[UserTotals], seed: int) -
     ]
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def holm(p_values: Sequence[float] | Array) -> list[float]:
     """Holm's correction: the chance of any false claim among the comparisons stays within the level."""
     order = np.argsort(p_values)
     corrected = np.empty(len(order))

@@ -183,7 +183,7 @@ class Evaluation:
             "format_version": 1,
             "title": self.title,
             "results": [result.to_dict() for result in self.results],
-            "comparisons": [asdict(comparison) for comparison in self.comparisons],
+            "comparisons": [vars(comparison).copy() for comparison in self.comparisons],
             "curves": list(map(asdict, self.curves)),
             "data": asdict(self.data),
             "config": self.config,

@@ -1,16 +1,16 @@
 """From outcomes to results: metrics with intervals, paired comparisons, and error by support."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, spread_terms, support_bands
-from plsa_cli.evaluation.resampling import Estimate, UserTotals, holm, resample
+from plsa_cli.evaluation.resampling import Estimate, UserTotals, differences, holm, resample
 from plsa_cli.experiment.config.schema import Entry, Published, RankingSettings
 from plsa_cli.experiment.details import Details, Tested, list_scores
 from plsa_cli.experiment.results import Band, Comparison, DataSummary, Evaluation, Result, Score
@@ -73,14 +73,6 @@ def _by_repeat(values: Array, seeds: Sequence[int]) -> list[float]:
     return [float(values[np.equal(seeds, seed)].mean()) for seed in dict.fromkeys(seeds)]
 
 
-def _luck_between(first: Array, second: Array, have_luck: list[bool]) -> Array:
-    """Figures by repeat whose variance bounds the luck in the difference. A closed form adds none."""
-    if all(have_luck):
-        return first - second
-    own = first if have_luck[0] else second if have_luck[1] else np.zeros_like(first)
-    return min(first - second, own, key=lambda figures: figures.var())
-
-
 def _comparisons(
     estimates: Mapping[tuple[str, str], Estimate],
     metrics: Mapping[str, Mapping[str, _Metric]],
@@ -95,20 +87,22 @@ def _comparisons(
             (name for name, of in estimates if of == metric),
             key=lambda name: sign * estimates[name, metric].value,
         )
-        repeats = {
-            name: np.array(_by_repeat(np.array(metrics[name][metric].splits), seeds)) for name in names
-        }
-        gaps = {
-            (a, b): replace(
-                estimates[a, metric] - estimates[b, metric],
-                repeats=_luck_between(repeats[a], repeats[b], [has_luck[a], has_luck[b]]).tolist(),
-            )
-            for a, b in combinations(names, 2)
-        }
-        corrected = holm([gap.p_value for gap in gaps.values()])
+        repeats = np.array([_by_repeat(np.array(metrics[name][metric].splits), seeds) for name in names])
+        gaps = differences(
+            [estimates[name, metric] for name in names], repeats, np.array([has_luck[name] for name in names])
+        )
+        columns = combinations(names, 2), *(column.tolist() for column in gaps), holm(gaps.p_values)
         comparisons += [
-            Comparison(metric, *pair, gap.value, gap.interval, gap.p_value, p_value)
-            for (pair, gap), p_value in zip(gaps.items(), corrected, strict=True)
+            Comparison(
+                metric,
+                better,
+                worse,
+                gap,
+                None if isnan(reach) else (gap - reach, gap + reach),
+                p_value,
+                corrected,
+            )
+            for (better, worse), gap, reach, p_value, corrected in zip(*columns, strict=True)
         ]
     return comparisons
 

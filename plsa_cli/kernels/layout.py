@@ -9,6 +9,7 @@ from plsa_cli.kernels.runtime.jit import kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
 
 _ROWS_PER_PART = 1 << 15
+_LONGEST = 5000
 
 
 class Groups(NamedTuple):
@@ -124,6 +125,18 @@ def group(keys: Array, size: int) -> Groups:
 
 def nearest_levels(levels: Array, values: Array) -> Array:
     return np.searchsorted((levels[1:] + levels[:-1]) / 2, values).astype(np.uint8)
+
+
+def bounded(rows: Rows, width: int) -> Rows:
+    """Each row with at most 5,000 entries: those whose columns have the most. A row costs the square of its length."""
+    counts = np.diff(rows.starts)
+    if counts.max() <= _LONGEST:
+        return rows
+    popularity, kept = counts_of(rows.columns, width), np.ones(len(rows.columns), bool)
+    for row in np.flatnonzero(counts > _LONGEST):
+        entries = np.arange(rows.starts[row], rows.starts[row + 1])
+        kept[entries[np.argsort(-popularity[rows.columns[entries]], kind="stable")[_LONGEST:]]] = False
+    return rows.where(kept)
 
 
 def blocks_of(counts: Array, blocks: int) -> Array:

@@ -225,6 +225,9 @@ def product_ranker(user_side: list[Array], item_side: list[Array], are_ratings: 
     return Ranker(
         lambda users: left[users] @ right,
         are_ratings,
+        batch=max(
+            1 << 19, 96 * right.shape[1]
+        ),  # The scores stay in cache, as far as BLAS still gets enough rows.
         of_one=lambda user: times_vector(left[user], right),
         sides=(left, right.T),
     )

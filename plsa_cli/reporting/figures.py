@@ -16,7 +16,7 @@ from plsa_cli.reporting.drawing import Axes, Figure, own_style
 from plsa_cli.reporting.formats import Picture
 
 INK, ACCENT = "#27548a", "#c8552d"
-_MOST_PANELS = 12
+_MOST_PANELS, _MOST_LINES = 12, 16
 _SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "nu": "ν"}
 
 
@@ -78,7 +78,10 @@ def ladder(evaluation: Evaluation) -> Picture:
 
 @own_style
 def error_by_support(evaluation: Evaluation) -> list[Picture]:
-    if not (results := evaluation.having("rmse")):
+    results = evaluation.having("rmse")
+    if len(results) > _MOST_LINES:
+        results = sorted(results, key=lambda result: result.scores["rmse"].mean)[:_MOST_LINES]
+    if not results:
         return []
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     for axes, side in zip(figure.subplots(1, 2), ("user", "item"), strict=True):

@@ -23,6 +23,9 @@ from plsa_cli.reporting import tables
 from plsa_cli.reporting.across import tables_across
 from plsa_cli.reporting.formats import Picture, ResultTable, as_csv, as_latex, as_markdown, spreadsheet_text
 
+_MOST_IN_PAIRS = 20
+"""With more models, the page sets only the best against the others."""
+
 
 def _as_json(values: dict[str, Any]) -> str:
     return json.dumps(values, indent=2, allow_nan=False) + "\n"
@@ -152,7 +155,9 @@ def _write_page(evaluation: Evaluation, folder: ResultsFolder) -> None:
         "Accuracy": [*tables.score_tables(evaluation), *ladder],
         "Top-N lists": tables.ranking_tables(evaluation),
         "Learning curves": curves,
-        "Paired comparisons": tables.comparison_tables(evaluation, every_pair=True),
+        "Paired comparisons": tables.comparison_tables(
+            evaluation, every_pair=len(evaluation.results) <= _MOST_IN_PAIRS
+        ),
         "Uncertainty": tables.uncertainty_tables(evaluation),
         "Error by support": [*support, *tables.support_tables(evaluation)],
         "Convergence": objectives,

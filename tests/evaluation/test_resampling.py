@@ -6,7 +6,7 @@ from scipy import stats
 
 from plsa_cli.evaluation import resampling
 from plsa_cli.evaluation.accuracy import error_totals, mae, rmse, support_bands
-from plsa_cli.evaluation.resampling import holm, resample
+from plsa_cli.evaluation.resampling import Estimate, differences, holm, resample
 
 
 def test_errors_by_hand():
@@ -63,7 +63,16 @@ def test_intervals_cover_and_equal_models_are_called_equal(monkeypatch):
         errors = [np.sqrt(variances) * shared + rng.normal(0, 0.3, 300)[users] for _ in "ab"]
         a, b = resample(list(map(rmse, errors)), [error_totals(users, e, 300)["rmse"] for e in errors], seed)
         covered.append(a.interval[0] < np.sqrt(1 + 0.3**2) < a.interval[1])
-        different.append((a - b).p_value < 0.05)
+        different.append(differences([a, b], np.zeros((2, 1)), np.ones(2, bool)).p_values[0] < 0.05)
     print(f"covered {np.mean(covered):.1%}, called different {np.mean(different):.1%}")
     assert 0.93 < np.mean(covered) < 0.97
     assert 0.03 < np.mean(different) < 0.07
+
+
+def test_with_no_spread_over_users_a_difference_is_the_paired_t_test_over_repeats():
+    repeats = np.array([[0.90, 0.93, 0.91], [0.95, 0.94, 0.97]])
+    estimates = [Estimate(row.mean(), np.zeros(9), 100) for row in repeats]
+    assert differences(estimates, repeats, np.ones(2, bool)).p_values == pytest.approx(
+        stats.ttest_rel(*repeats).pvalue
+    )
+    assert differences(estimates, repeats, np.zeros(2, bool)).p_values < 1e-9

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import FitError
+from plsa_cli.kernels import layout
 from plsa_cli.kernels.neighbours import descend
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.model import Recipe
@@ -111,3 +112,9 @@ def test_neighbours_beat_the_baseline_and_explain_all_of_the_difference(name):
 def test_divergence_names_the_setting():
     with pytest.raises(FitError, match="diverged at learning_rate 50"):
         Recipe.of("learned-knn", {"learning_rate": 50}).fit(simulated())
+
+
+def test_a_long_row_keeps_its_most_popular_columns(monkeypatch):
+    monkeypatch.setattr(layout, "_LONGEST", 2)
+    rows = layout.Rows(np.array([0, 4, 6]), np.int32([0, 1, 2, 3, 3, 1]), np.arange(6, dtype=np.float32))
+    assert [list(part) for part in layout.bounded(rows, 4)] == [[0, 2, 4], [1, 3, 3, 1], [1, 3, 4, 5]]

@@ -89,12 +89,14 @@ def outcome_of(
     """The lists are of places in `item_ids`."""
     started = time.perf_counter()
     without_ratings = Pairs(**{name: getattr(test, name) for name in Pairs.__dataclass_fields__})
-    query = model.locate(without_ratings)
+    query = model.locate(without_ratings) if model.predicts else without_ratings
     predictions = model.predict(query) if model.predicts else np.zeros(0)
     seconds, lists = np.array([fit_seconds, time.perf_counter() - started]), np.zeros((0, 0), np.int32)
     if top:
         items, _ = model.top_items(
-            positions(test.user_ids[np.unique(test.users)], model.index.user_ids), top, by_lot=True
+            positions(test.user_ids[np.flatnonzero(np.bincount(test.users))], model.index.user_ids),
+            top,
+            by_lot=True,
         )
         lists = np.append(positions(model.index.item_ids, item_ids), np.int32(-1))[items]
     deviations = crps = np.zeros(0)

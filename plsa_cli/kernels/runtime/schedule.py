@@ -6,11 +6,13 @@ of cores. A thread prefers the same stretch of parts in every call, because movi
 core can cost more than the arithmetic on it.
 """
 
+import ctypes
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -21,6 +23,16 @@ from plsa_cli.kernels.runtime.simd import address
 
 MOST_ROWS = 64
 _COUNTERS_PER_LINE = 8
+_SPINS = 2000
+"""Tens of microseconds. After that, the thread that is waited for may well have no core."""
+
+# Cached code finds the function by its name, wherever it lies in this process.
+if sys.platform == "win32":
+    _SLEEP, _NAP = ctypes.windll.kernel32.Sleep, 0
+else:
+    _SLEEP, _NAP = ctypes.CDLL(None).usleep, 20
+binding.add_symbol("plsa_sleep", ctypes.cast(_SLEEP, ctypes.c_void_p).value)
+_sleep = types.ExternalFunction("plsa_sleep", types.void(types.uint32))
 
 
 class Queue(NamedTuple):
@@ -90,7 +102,7 @@ def claimed_cells(queue: Queue, rows: int, columns: int) -> Iterator[tuple[int, 
     its rows seldom changes its columns. A row's counter goes up when a cell is taken and again when it is
     done. A column's goes up when a cell is done, and passes on to the same column of the next square.
     """
-    counters = queue.counters
+    counters, spins = queue.counters, 0
     while True:
         best_rank, best_row, best_step, all_taken = 2 * columns, 0, 0, True
         for row in range(rows):
@@ -106,3 +118,6 @@ def claimed_cells(queue: Queue, rows: int, columns: int) -> Iterator[tuple[int, 
             yield best_row, best_row ^ best_step
             _count_up(counters, MOST_ROWS + (best_row ^ best_step) % rows)
             _count_up(counters, best_row)
+            spins = 0
+        elif (spins := spins + 1) > _SPINS:
+            _sleep(_NAP)

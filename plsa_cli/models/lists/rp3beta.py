@@ -7,6 +7,7 @@ from pydantic import Field
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.cooccurrence import strongest_of, strongest_products
+from plsa_cli.kernels.layout import bounded
 from plsa_cli.kernels.products import times_sparse
 from plsa_cli.models.contract import Parameters, Ranker
 from plsa_cli.models.index import Index
@@ -52,7 +53,9 @@ class Rp3beta(Parameters):
             for rows in map(normalised, (pickers, picks))
         )
         rarity = np.maximum(np.diff(pickers.starts), 1.0) ** -settings.beta
-        links = strongest_products(next(steps), next(steps), rarity, settings.neighbours)
+        links = strongest_products(
+            next(steps), bounded(next(steps), table.n_items), rarity, settings.neighbours
+        )
         links = normalised(links) if settings.normalise else links
         # As in the reference code of Ferrari Dacrema et al., an item also keeps only its strongest incoming links.
         incoming = strongest_of(links.transposed(table.n_items), settings.neighbours)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import neighbours
-from plsa_cli.kernels.layout import Rows, group, offsets
+from plsa_cli.kernels.layout import Rows, bounded, group, offsets
 from plsa_cli.kernels.neighbours import Similarity, Sums
 from plsa_cli.models.baseline import fit_biases
 from plsa_cli.models.index import Index, Query
@@ -98,16 +98,17 @@ class KnnBaseline(Neighbourhood):
     @cached_property
     def _of_items(self) -> Similarity:
         links = self._compared(*self._training)
-        return self._similarity(links.transposed(self.index.n_items), links)
+        return self._similarity(links.transposed(self.index.n_items), bounded(links, self.index.n_items))
 
     @cached_property
     def _prepared(self) -> tuple[Similarity, Rows]:
         """What is compared, and the ratings that are averaged."""
         own, n_items = (self.own_ratings, self.biases.users), self.index.n_items
         if self.settings.over == "items":
-            return self._of_items, self._averaged(*own)
-        similarity = self._similarity(self._compared(*own), self._of_items.targets)
-        return similarity, self._averaged(*self._training).transposed(n_items)
+            return self._of_items, bounded(self._averaged(*own), n_items)
+        raters = len(self.rater_counts)
+        similarity = self._similarity(self._compared(*own), bounded(self._of_items.targets, raters))
+        return similarity, bounded(self._averaged(*self._training).transposed(n_items), raters)
 
     def sums(self, query: Query, explained: int) -> tuple[Sums, Array]:
         settings, (similarity, candidates) = self.settings, self._prepared

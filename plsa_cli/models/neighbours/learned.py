@@ -9,7 +9,7 @@ from pydantic import Field
 from plsa_cli.arrays import Array
 from plsa_cli.errors import FitError
 from plsa_cli.kernels import neighbours
-from plsa_cli.kernels.layout import group
+from plsa_cli.kernels.layout import bounded, group
 from plsa_cli.kernels.neighbours import Learning, Similarity, Sums
 from plsa_cli.models.baseline import fit_biases
 from plsa_cli.models.index import Query
@@ -46,7 +46,9 @@ class LearnedKnn(Neighbourhood):
         biases, _, _ = fit_biases(table, settings)
         by_user = less_baseline(table.pattern()._replace(values=table.values), biases.users, biases.items)
         by_item = by_user.transposed(table.n_items)
-        similarity = Similarity(by_item, by_user, neighbours.COSINE, float(settings.shrinkage), 1.0)
+        similarity = Similarity(
+            by_item, bounded(by_user, table.n_items), neighbours.COSINE, float(settings.shrinkage), 1.0
+        )
         amounts = map(float, (settings.learning_rate, settings.penalty, settings.tolerance, settings.damping))
         nearest, weights = neighbours.learn_weights(
             similarity, settings.neighbours, Learning(settings.max_iterations, *amounts)
@@ -73,7 +75,9 @@ class LearnedKnn(Neighbourhood):
         return weights
 
     def sums(self, query: Query, explained: int) -> tuple[Sums, Array]:
-        candidates = less_baseline(self.own_ratings, self.biases.users, self.biases.items)
+        candidates = bounded(
+            less_baseline(self.own_ratings, self.biases.users, self.biases.items), self.index.n_items
+        )
         queries = group(query.items, self.index.n_items)
         sums = neighbours.weighted_sums(
             self.item_neighbours, self.item_weights, queries, query.users, candidates, explained
