@@ -158,4 +158,4 @@ def test_a_rating_value_that_an_update_brings_becomes_likely(name):
     ratings = simulated()
     model, fives = plsa.fit(ratings.take(ratings.values < 5), name), ratings.take(ratings.values == 5)
     assert 0 < model.predict(fives, at_least=5).probability.mean() < 0.05
-    assert model.update(fives).predict(fives, at_least=5).probability.mean() > 0.07
+    assert model.update(fives).predict(fives, at_least=5).probability.mean() > 0.1

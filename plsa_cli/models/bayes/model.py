@@ -211,6 +211,8 @@ class BayesFactors(Iterative):
         return with_newcomers(self, table)
 
     def update(self, change: Change, rng: np.random.Generator) -> "BayesFactors":
+        if len(self.levels) and not np.isin(change.fresh.values, self.levels).all():
+            return self.fit(self.settings, change.table, rng)  # A new rating value has no cuts yet.
         moved = corrected(self, change)
         return replace(moved, base_histogram=Histogram.of(change.table, moved.posterior_mean, moved.variance))
 

@@ -22,13 +22,13 @@ _MOST_RATINGS = 2000
 
 
 def directions_of(item_factors: Array, item_counts: Array) -> Array:
-    """x: the factors' leading components, half whitened, at a length of n / (n + 1)."""
+    """x: the factors' leading components, half whitened, at a length of n / (n + 3)."""
     variances, axes = (
         part[..., -_DIMENSIONS:] for part in np.linalg.eigh(second_moments(item_factors, item_counts))
     )
     turn = axes / np.maximum(variances, 1e-4 * variances.max() + 1e-20) ** 0.25
     components = item_factors @ turn.astype(np.float32)
-    scales = item_counts / (item_counts + 1) / (np.linalg.norm(components, axis=1) + 1e-20)
+    scales = item_counts / (item_counts + 3) / (np.linalg.norm(components, axis=1) + 1e-20)
     return components * scales.astype(np.float32)[:, None]
 
 
