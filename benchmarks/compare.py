@@ -67,7 +67,18 @@ PEERS = [
     ("LensKit BiasedMF", "lenskit", {"embedding_size": 32, "epochs": 10, "regularization": 0.06}),
 ]
 SLOW_PEERS = [
-    ("Surprise SVD++", "surprise", {"algorithm": "SVDpp", "cache_ratings": True}),
+    (
+        "Surprise SVD++",
+        "surprise",
+        {
+            "algorithm": "SVDpp",
+            "cache_ratings": True,
+            "n_factors": 32,
+            "n_epochs": 25,
+            "lr_all": 0.012,
+            "reg_all": 0.05,
+        },
+    ),
     ("myFM regression", "myfm", {"ordinal": False, "sweeps": 500, "rank": 32}),
     ("myFM ordinal", "myfm", {"ordinal": True, "sweeps": 500, "rank": 32}),
 ]

@@ -36,6 +36,8 @@ def command(
 
     --exclude and --candidates hold a column of items for all users, or user,item rows.
 
+    Under the default model, a score only ranks: it is no rating. `plsa predict` gives those.
+
     \b
     Example:
       plsa recommend model.plsa --user 42 --top 5 --explain

@@ -52,7 +52,7 @@ class SplitSettings(Schema):
             if self.protocol != protocol and getattr(self, key) != SplitSettings.model_fields[key].default:
                 raise ValueError(f"{key} belongs to the protocol {protocol}, not {self.protocol}")
         if self.protocol == "date" and self.cutoff is None:
-            raise ValueError("the protocol date needs a cutoff, such as 2002-01-01")
+            raise ValueError("the protocol date needs a cutoff, as in --set split.cutoff=2002-01-01")
         if self.given > 1 and self.given % 1:
             raise ValueError("given is a share below 1, or a whole number of ratings")
         return self

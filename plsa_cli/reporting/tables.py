@@ -166,6 +166,12 @@ def comparison_tables(evaluation: Evaluation, every_pair: bool = False) -> list[
         ]
         notes = ["Paired by user.", captions.luck_of_fits(evaluation.data)]
         notes += [f"The p-values have Holm's correction for all {len(pairs)} pairs."] * (len(pairs) > 1)
+        if close := [
+            pair.worse for pair in pairs if pair.better == pairs[0].better and pair.corrected_p_value >= 0.05
+        ]:
+            notes.append(
+                f"{pairs[0].better} leads, but cannot be told from {len(close)} of the others. More test data may help."
+            )
         header = ["Model", "Against", "Difference", "95% interval", "p"]
         tables.append(ResultTable(f"Differences in {name}", header, rows, notes, text_columns=2))
     return [table for table in tables if table.rows]

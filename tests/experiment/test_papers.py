@@ -257,6 +257,15 @@ def test_a_data_sets_folder_does_not_hide_the_known_set(tmp_path):
     assert list(plsa.evaluate(tmp_path / "split.yaml", models=["pop"]).by_dataset) == ["simulated"]
 
 
+def test_a_split_keyword_adds_to_the_configs_and_another_test_set_drops_published_figures(tmp_path):
+    (path := tmp_path / "own.yaml").write_text(
+        f'{{dataset: "{SMALL}", split: {{repeats: 2, seed: 7}}, models: [pop], published: {{pop: {{rmse: 1}}}}}}'
+    )
+    assert plsa.evaluate(path, split={"fraction": 0.3}).data.seeds == [7, 8]
+    assert plsa.evaluate(path).results[0].has_published
+    assert not plsa.evaluate(path, test=development_split(load_ratings(SMALL))[1]).results[0].has_published
+
+
 def test_a_best_value_on_an_edge_gets_a_warning(caplog):
     search = {"baseline": {"user_shrinkage": [50, 100]}, "prior-plsa": {"gamma": [1]}}
     models = {"baseline": {"user_shrinkage": 100}, "prior-plsa": {"gamma": 1, "restarts": 1}}

@@ -8,6 +8,7 @@ from plsa_cli.kernels import gibbs
 from plsa_cli.kernels.gibbs import NOT_ORDINAL, Effects, Given, Ordinal
 from plsa_cli.kernels.implicit import column_masses, sweep_implicit
 from plsa_cli.kernels.layout import Rows
+from plsa_cli.kernels.levels import rating_moments
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.bayes.sampler import _padded
 
@@ -158,6 +159,4 @@ def test_the_moments_of_an_ordinal_rating():
     above = stats.norm.sf(cuts[users], means[:, None], np.sqrt(variances)[:, None])
     probabilities = -np.diff(above, append=0)
     expected = probabilities @ levels, probabilities @ levels**2 - (probabilities @ levels) ** 2
-    np.testing.assert_allclose(
-        gibbs.rating_moments(means, variances, cuts, users, levels), expected, atol=1e-4
-    )
+    np.testing.assert_allclose(rating_moments(means, variances, cuts, users, levels), expected, atol=1e-4)

@@ -175,3 +175,13 @@ def test_defaults_are_safe_on_real_ratings(real_data, name, most):
     model = Recipe.of("prior-plsa").fit(development_split(ratings)[0])
     items, _ = model.top_items(np.arange(len(model.index.user_ids)), 10)
     assert np.median(model.index.item_counts[items]) >= 20
+
+
+def test_momentum_gets_as_far_in_half_the_iterations():
+    def objective(**settings):
+        model = Recipe.of("prior-plsa", {"restarts": 1, "calibrate": False, "tolerance": 0} | settings).fit(
+            simulated()
+        )
+        return model.parameters.convergence.histories[0][-1]
+
+    assert objective(max_iterations=30) > objective(max_iterations=60, momentum=0)

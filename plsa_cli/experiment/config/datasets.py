@@ -65,9 +65,13 @@ def merged(shared: dict[str, Any], own: dict[str, Any], label: str) -> dict[str,
     ):
         tune["search"] = {name: space for name, space in tune["search"].items() if name in own["models"]}
     for key, value in copied(own).items():
-        adds = key in ("split", "tune") and isinstance(value, dict) and isinstance(values.get(key), dict)
-        values[key] = values[key] | value if adds else value
+        values[key] = added(key, values.get(key), value)
     return values
+
+
+def added(key: str, earlier: Any, later: Any) -> Any:
+    adds = key in ("split", "tune") and isinstance(earlier, dict) and isinstance(later, dict)
+    return earlier | later if adds else later
 
 
 def file_name(text: str) -> str:

@@ -12,6 +12,7 @@ from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.experiment.config import files as config_files
 from plsa_cli.experiment.config.datasets import (
     Configs,
+    added,
     file_names,
     labelled_datasets,
     merged,
@@ -137,7 +138,10 @@ def configure(start: Start, default_models: Sequence[str], events: bool = False)
     _drop_outdated(values, changes)
     _pick_models(values, overrides, default_models, where)
     for key, value in changes.items():
-        _set(values, key, value)
+        try:
+            _set(values, key, value)
+        except PlsaError as mistake:
+            raise PlsaError(f"{where}: {mistake}" if start.folder else str(mistake)) from None
     values["models"] = models = labelled_models(values["models"], where)
     if not isinstance(values.get("curves", False), bool):
         values["curves"] = labelled_models(values["curves"], f"{where}: curves")
@@ -202,7 +206,9 @@ def _drop_outdated(values: dict[str, Any], changes: dict[str, Any]) -> None:
     if isinstance(split, dict) and changes.get("split.protocol") not in (None, split.get("protocol")):
         values["split"] = under_protocol(split, changes["split.protocol"])
         values.pop("published", None)
-    if any(key.partition(".")[0] in ("filter", "split") and key not in _KEYS.values() for key in changes):
+    if any(
+        key.partition(".")[0] in ("filter", "split", "test") and key not in _KEYS.values() for key in changes
+    ):
         values.pop("published", None)
 
 
@@ -244,7 +250,9 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
             if not isinstance(values.get(parent), dict):
                 values[parent] = {}
             values = values[parent]
-        values[last] = value
+        if last == "split" and isinstance(value, dict):
+            values[last] = under_protocol(values.get(last), value.get("protocol"))
+        values[last] = added(last, values.get(last), value)
     elif label:
         if label not in models:
             raise PlsaError(

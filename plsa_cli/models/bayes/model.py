@@ -10,7 +10,7 @@ from pydantic import Field
 
 from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
-from plsa_cli.kernels.gibbs import rating_moments
+from plsa_cli.kernels.levels import rating_moments
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.baseline import bias_ranker
 from plsa_cli.models.bayes import priors
