@@ -18,4 +18,3 @@ datasets:
     tune: {search: {rp3beta: {}}}
 ranking: {k: 10}
 models: [list-blend, ease, ials, rp3beta]
-tune: {method: random, trials: 10}
