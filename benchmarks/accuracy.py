@@ -45,7 +45,7 @@ def rows(movielens):
 
 
 def fit_keeping_every_sweep(training, test):
-    """A default model, and the mean over its kept sweeps of each sweep's own predictions."""
+    """A model with no residual neighbours, and the mean over its kept sweeps of each sweep's own predictions."""
     recipe, predictions = Recipe.of("bayes-factors", {"residual_neighbours": False}), []
     settings = recipe.settings
     (chain,) = start_chains(settings, recipe.table(training, 0), np.random.default_rng(0))
@@ -64,15 +64,12 @@ def report_on_the_default_model():
         model, every_sweep = fit_keeping_every_sweep(training, test)
         plsa.Recommender(model).save(Path(folder, "model"))
         megabytes = Path(folder, "model").stat().st_size / 1e6
-    errors, deviations = model.predict(test) - test.values, model.deviation(test)
+    compact, whole = (rmse(predictions - test.values) for predictions in (model.predict(test), every_sweep))
     print(
-        f"file {megabytes:.1f} MB; RMSE {rmse(errors):.4f}, or {rmse(every_sweep - test.values):.4f} with every sweep"
+        f"file {megabytes:.1f} MB; with no residual neighbours, RMSE {compact:.4f}, or {whole:.4f} with every sweep"
     )
-    print(f"asked with no time: RMSE {rmse(model.predict(replace(test, times=None)) - test.values):.4f}")
-    fifths = " ".join(f"{rmse(errors[rows]):.3f}" for rows in np.array_split(np.argsort(deviations), 5))
-    print(
-        f"mean (error / deviation)² {np.mean((errors / deviations) ** 2):.3f}; RMSE by fifth of deviation {fifths}"
-    )
+    timeless = Recipe.of("bayes-factors").fit(training).predict(replace(test, times=None))
+    print(f"asked with no time: RMSE {rmse(timeless - test.values):.4f}")
 
 
 if __name__ == "__main__":
