@@ -97,7 +97,7 @@ def short(model, iterations):
 
 
 def per_rating(ratings, model, **settings):
-    (taken,) = seconds(lambda: plsa.fit(ratings, model, **short(model, 20), **settings))
+    taken = min(seconds(lambda: plsa.fit(ratings, model, **short(model, 20), **settings), 2))
     return f"{taken / 20 / len(ratings) * 1e9:.1f}"
 
 
