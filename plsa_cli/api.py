@@ -49,12 +49,15 @@ _TUNED = _Defaults(["prior-plsa"], ["rp3beta"])
 _COMPARED = _Defaults(["pop", "baseline", "prior-plsa"], ["list-blend", "rp3beta"])
 
 
-def _studies(starts: Starts, defaults: _Defaults) -> dict[str, Study]:
+def _configs(starts: Starts, defaults: _Defaults) -> dict[str, Config]:
+    return {label: configure(start, defaults.for_ratings) for label, start in starts.by_dataset.items()}
+
+
+def _studies(starts: Starts, configs: dict[str, Config], defaults: _Defaults) -> dict[str, Study]:
     """All data sets are read before the long work.
 
     Only the data can tell whether it holds events, which have other default models and always a ranking.
     """
-    configs = {label: configure(start, defaults.for_ratings) for label, start in starts.by_dataset.items()}
     studies = {label: Study(config) for label, config in configs.items()}
     for label, study in studies.items():
         if study.ratings.events:
@@ -69,16 +72,16 @@ def _starts(config: ConfigSource, overrides: Overrides) -> Starts:
 
 
 def _folders(
-    out: str | Path | None, files: Sequence[str], config: ConfigSource, starts: Starts, defaults: _Defaults
+    out: str | Path | None,
+    files: Sequence[str],
+    config: ConfigSource,
+    starts: Starts,
+    configs: dict[str, Config],
 ) -> dict[str, ResultsFolder]:
-    """By data set, and under "" the folder of the whole run. None without `out`."""
+    """By data set, and under "" the folder of the whole run. Empty without `out`."""
     if out is None:
         return {}
-    inputs = [
-        source
-        for start in starts.by_dataset.values()
-        for source in configure(start, defaults.for_ratings).inputs()
-    ]
+    inputs = [source for own in configs.values() for source in own.inputs()]
     paths = {"": Path(out)} | {
         label: Path(out, start.folder) for label, start in starts.by_dataset.items() if label
     }
@@ -124,10 +127,10 @@ def fit(
         _recipe(classes.name_of(model), settings),
         SplitSettings.parse({"seed": seed}, "settings").seed,
     )
-    kept = filter and Filter.parse(filter, "filter")
+    kept = Filter.parse(filter, "filter") if filter else None
     with cores.capped(jobs):
         return _delivered(
-            recipe.fit(_filtered(load_ratings(ratings, items=items, **reading), kept or None), seed), jobs
+            recipe.fit(_filtered(load_ratings(ratings, items=items, **reading), kept), seed), jobs
         )
 
 
@@ -220,9 +223,12 @@ def tune(
 ) -> Tuning | Tunings:
     """Search each model's settings on validation ratings. With `out`, write the tuned config and figures."""
     starts = _starts(config, overrides)
-    outs = _folders(out, TUNING, config, starts, _TUNED)
+    configs = _configs(starts, _TUNED)
+    outs = _folders(out, TUNING, config, starts, configs)
     with cores.capped(jobs), runner_for(outs[""].path if outs else None, scheduler, reuse) as runner:
-        tuned = {label: tuning.tune(study, runner) for label, study in _studies(starts, _TUNED).items()}
+        tuned = {
+            label: tuning.tune(study, runner) for label, study in _studies(starts, configs, _TUNED).items()
+        }
     several = Tunings(starts.title, tuned)
     if outs:
         written = {label: folders.write_tuning(own, outs[label]) for label, own in tuned.items()}
@@ -251,9 +257,10 @@ def evaluate(
     defaults = _COMPARED._replace(
         for_ratings=[*_COMPARED.for_ratings, *["list-blend"] * bool(overrides.get("top"))]
     )
-    outs = _folders(out, TABLES + DETAILS * details + PAGE * page, config, starts, defaults)
+    configs = _configs(starts, defaults)
+    outs = _folders(out, TABLES + DETAILS * details + PAGE * page, config, starts, configs)
     with cores.capped(jobs), runner_for(outs[""].path if outs else None, scheduler, reuse) as runner:
-        studies = _studies(starts, defaults)
+        studies = _studies(starts, configs, defaults)
         for study in studies.values():
             evaluating.check(study)
         evaluations = {label: evaluating.evaluate(study, runner) for label, study in studies.items()}

@@ -127,6 +127,13 @@ def nearest_levels(levels: Array, values: Array) -> Array:
     return np.searchsorted((levels[1:] + levels[:-1]) / 2, values).astype(np.uint8)
 
 
+def places_of(wanted: Array, keys: Array) -> Array:
+    """Each wanted number's place among the distinct keys, or -1."""
+    order = np.argsort(keys)
+    nearest = order[np.searchsorted(keys[order][:-1], wanted)]
+    return np.where(keys[nearest] == wanted, nearest, -1)
+
+
 def bounded(rows: Rows, width: int) -> Rows:
     """Each row with at most 5,000 entries: those whose columns have the most. A row costs the square of its length."""
     counts = np.diff(rows.starts)

@@ -177,10 +177,11 @@ class Config(Reading):
         }
         if not isinstance(self.dataset, str):
             del plain["dataset"]  # Whoever runs it again is then asked for --dataset.
-        plain["models"] = {name: {"model": model, **settings} for name, model, settings in self.entries()}
+        entries = self.entries()
+        plain["models"] = {name: {"model": model, **settings} for name, model, settings in entries}
         plain["tuned"] = {
             entry.name: self.tuned[entry.name].model_dump(mode="json")
-            for entry in self.entries()
+            for entry in entries
             if entry.name in self.tuned and self.tuned[entry.name].holds_for(entry)
         }
         plain["split"] = self.split.in_use()

@@ -10,6 +10,7 @@ import numpy as np
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
+from plsa_cli.kernels import products
 from plsa_cli.kernels.layout import Rows, group, offsets, rows_in
 from plsa_cli.kernels.smoothing import smoothed
 from plsa_cli.models.index import NO_TIMES, Index, Query
@@ -27,9 +28,8 @@ def directions_of(item_factors: Array, item_counts: Array) -> Array:
         part[..., -_DIMENSIONS:] for part in np.linalg.eigh(second_moments(item_factors, item_counts))
     )
     turn = axes / np.maximum(variances, 1e-4 * variances.max() + 1e-20) ** 0.25
-    components = item_factors @ turn.astype(np.float32)
-    scales = item_counts / (item_counts + 3) / (np.linalg.norm(components, axis=1) + 1e-20)
-    return components * scales.astype(np.float32)[:, None]
+    lengths = (item_counts / (item_counts + 3)).astype(np.float32)
+    return products.directions_of(item_factors @ turn.astype(np.float32)) * lengths[:, None]
 
 
 class ResidualNeighbours:

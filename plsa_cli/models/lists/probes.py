@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.layout import Rows, rows_in
+from plsa_cli.kernels.layout import Rows, places_of, rows_in
 from plsa_cli.models.lists.histories import Histories
 from plsa_cli.models.lists.signals import Together
 from plsa_cli.models.table import Table
@@ -44,9 +44,8 @@ def _with_companions(table: Table, rng: np.random.Generator) -> Array:
 
     pairs = table.users.astype(np.int64) * table.n_items + table.items
     linked = table.users[leaders][owners].astype(np.int64) * table.n_items + links.columns[entries]
-    order = np.argsort(pairs)
-    rows = order[np.searchsorted(pairs[order][:-1], linked)]
-    picked = np.flatnonzero(pairs[rows] == linked)
+    rows = places_of(linked, pairs)
+    picked = np.flatnonzero(rows >= 0)
     closest_first = picked[np.argsort(-links.values[entries[picked]], kind="stable")]
     _, firsts = np.unique(owners[closest_first], return_index=True)
     held[rows[closest_first[firsts]]] = True

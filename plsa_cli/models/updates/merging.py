@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.layout import counts_of, offsets, rows_in
+from plsa_cli.kernels.layout import counts_of, offsets, places_of, rows_in
 from plsa_cli.models.index import NO_TIMES, Index
 from plsa_cli.models.table import Table
 
@@ -44,10 +44,8 @@ def _rows_of(new: Table, old: Table) -> Array:
     _, rivals = rows_in(old.index.starts, np.flatnonzero(new.user_counts))
     pairs = new.users.astype(np.int64) * new.n_items + new.items
     rival_pairs = old.users[rivals].astype(np.int64) * new.n_items + old.items[rivals]
-    order = np.argsort(pairs)
-    nearest = order[np.searchsorted(pairs[order][:-1], rival_pairs)]
-    matches, rows = pairs[nearest] == rival_pairs, np.full(len(new), -1)
-    rows[nearest[matches]] = rivals[matches]
+    places, rows = places_of(rival_pairs, pairs), np.full(len(new), -1)
+    rows[places[places >= 0]] = rivals[places >= 0]
     return rows
 
 
