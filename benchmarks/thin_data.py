@@ -64,7 +64,7 @@ def squared_z(case):
 
 def worst_tenth(case, rating):
     """The largest gap between the mean probability and the share of such ratings, over tenths of the predictions."""
-    chances = pooled(case, lambda model, test: model.chances_at_least(test, rating))
+    chances = pooled(case, lambda model, test: model.chances_at_least(test, model.predict(test), rating))
     gaps = pooled(case, lambda _, test: test.values >= rating) - chances
     return max(abs(gaps[rows].mean()) for rows in np.array_split(np.argsort(chances), 10))
 

@@ -264,6 +264,11 @@ def evaluate(
         for study in studies.values():
             evaluating.check(study)
         evaluations = {label: evaluating.evaluate(study, runner) for label, study in studies.items()}
+    names_models = overrides.get("models") or any(
+        "models" in start.values for start in starts.by_dataset.values()
+    )
+    if not names_models and not all(study.ratings.events for study in studies.values()):
+        log.info("These are quick models. To score the one that train fits, give --model auto.")
     several = Evaluations(starts.title, evaluations)
     if outs:
         for label, evaluation in evaluations.items():

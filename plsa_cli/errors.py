@@ -24,5 +24,7 @@ class FitError(PlsaError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice to a misspelt word, or else lists them all."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or 'none'}."
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(choices) or 'none'}."

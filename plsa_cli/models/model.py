@@ -231,7 +231,7 @@ class Model:
             deviations = training.spread * np.sqrt(parameters.variance(self.locate(pairs)), dtype=np.float64)
         return np.minimum(deviations, (training.high - training.low) / 2)  # No more is possible on the scale.
 
-    def chances_at_least(self, pairs: Pairs | Query, rating: float) -> Array:
+    def chances_at_least(self, pairs: Pairs | Query, predictions: Array, rating: float) -> Array:
         parameters = self._predictor(contract.GivesVariance, "gives no probabilities")
         training, query = self.index.training, self.locate(pairs)
         if not (isinstance(rating, Real) and training.low <= rating <= training.high):
@@ -240,11 +240,9 @@ class Model:
             )
         if not len(parameters.histogram().levels):
             raise PlsaError("This model file of version 1 gives no probabilities. Train it again, once.")
-        (threshold,) = training.standardised(np.array([rating]))
+        means, (threshold,) = training.standardised(predictions), training.standardised(np.array([rating]))
         with cores.occupied():
-            return parameters.histogram().chances_at_least(
-                parameters.score(query), parameters.variance(query), threshold
-            )
+            return parameters.histogram().chances_at_least(means, parameters.variance(query), threshold)
 
     def ranked_probability_scores(self, predictions: Array, deviations: Array, ratings: Array) -> Array:
         """Empty for a model file of version 1."""
@@ -278,3 +276,9 @@ class Model:
         Equal scores go in the order of the ids, or `by_lot`, so that a metric does not credit that order.
         """
         return self.lister.of_many(users, top, filters, by_lot)
+
+    def lists_to_score(self, test: Pairs, item_ids: Array, top: int) -> Array:
+        """For each user who has a test row, in order, their list as places in `item_ids`."""
+        users = positions(test.user_ids[np.flatnonzero(np.bincount(test.users))], self.index.user_ids)
+        items, _ = self.top_items(users, top, by_lot=True)
+        return np.append(positions(self.index.item_ids, item_ids), np.int32(-1))[items]

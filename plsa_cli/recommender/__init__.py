@@ -121,11 +121,12 @@ class Recommender:
                 side: as_column(as_they_came(ids, side in asked.text_ids)).take(rows)
                 for side, (ids, rows) in sides.items()
             }
-            frame = pd.DataFrame(columns | {"prediction": self.model.predict(query)}, copy=False)
+            predictions = self.model.predict(query)
+            frame = pd.DataFrame(columns | {"prediction": predictions}, copy=False)
             if uncertainty:
                 frame["deviation"] = self.model.deviation(query)
             if at_least is not None:
-                frame["probability"] = self.model.chances_at_least(query, at_least)
+                frame["probability"] = self.model.chances_at_least(query, predictions, at_least)
             if explain:
                 frame["neighbours"] = self._neighbours(query)
         is_aligned = isinstance(pairs, pd.DataFrame) and len(pairs) == len(frame)

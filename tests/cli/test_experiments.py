@@ -273,3 +273,22 @@ def test_a_time_model_on_ratings_without_times_says_so(run, command):
         "has no times"
         in run(f"{command} --dataset {SMALL} --columns time=none --model time-factors", code=2).stderr
     )
+
+
+def test_the_default_comparison_names_the_model_that_train_fits(run):
+    assert "--model auto" in run(f"evaluate --dataset {SMALL} --no-page").stderr
+    assert "--model auto" not in run(f"evaluate --dataset {SMALL} --model pop").stderr
+
+
+def test_a_label_in_the_wrong_case_is_offered_as_it_is_spelt(run):
+    Path("study.yaml").write_text("models: {SVD: biased-factors, POP: pop}")
+    assert (
+        "Did you mean 'SVD'?" in run(f"evaluate study.yaml --dataset {SMALL} --set svd.factors=2", 2).stderr
+    )
+
+
+def test_a_preset_says_which_of_a_config_s_settings_it_leaves(run):
+    Path("study.yaml").write_text("models: {prior-plsa: {states: 3, nu: 2, gamma: 1.25}}")
+    command = f"train study.yaml --dataset {SMALL} --out model.plsa --set preset=paper"
+    assert "keeps the config's states, nu:" in run(command).stderr
+    assert "keeps" not in run(f"{command} --set states=3 --set prior-plsa.nu=1").stderr

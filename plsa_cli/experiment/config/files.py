@@ -127,10 +127,22 @@ def _specs_in(values: dict[str, Any]) -> list[dict[str, Any]]:
     return [spec for part in _parts(values) for spec in part.get("models", {}).values()]
 
 
+def _specs_and_members(values: dict[str, Any]) -> list[dict[str, Any]]:
+    return [spec for whole in _specs_in(values) for spec in specs_in(whole)]
+
+
 def _paths_in(values: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
     places = [(part, key) for part in _parts(values) for key in SOURCE_KEYS]
     places += [(spec, PREDICTIONS) for spec in _specs_in(values)]
     return [(owner, key) for owner, key in places if isinstance(owner.get(key), str)]
+
+
+def _classes_in(values: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Each spec that names a class of the user's, the file that it may be in, and the class."""
+    for spec in _specs_and_members(values):
+        module, _, kind = str(spec["model"]).rpartition(":")
+        if module:
+            yield spec, f"{module.removesuffix('.py')}.py", kind
 
 
 def _is_path(source: str, folder: Path) -> bool:
@@ -158,11 +170,11 @@ def read(path: Path) -> dict[str, Any]:
     for owner, key in _paths_in(values):
         if _is_path(owner[key], path.parent):
             owner[key] = str(path.parent / owner[key])
-    for spec in [each for whole in _specs_in(values) for each in specs_in(whole)]:
+    for spec in _specs_and_members(values):
         drop_idle_settings(str(spec["model"]), spec)
-        module, _, kind = str(spec.get("model")).rpartition(":")
-        if module and exists(source := path.parent / f"{module.removesuffix('.py')}.py"):
-            spec["model"] = f"{source}:{kind}"
+    for spec, source, kind in _classes_in(values):
+        if exists(path.parent / source):
+            spec["model"] = f"{path.parent / source}:{kind}"
     return values
 
 
@@ -184,8 +196,7 @@ def as_file(values: dict[str, Any], folder: Path) -> str:
     for owner, key in _paths_in(values):
         if _is_path(owner[key], Path()):
             owner[key] = _seen_from(folder, owner[key])
-    for spec in [each for whole in _specs_in(values) for each in specs_in(whole)]:
-        module, _, kind = str(spec["model"]).rpartition(":")
-        if module and exists(source := f"{module.removesuffix('.py')}.py"):
+    for spec, source, kind in _classes_in(values):
+        if exists(source):
             spec["model"] = f"{_seen_from(folder, source)}:{kind}"
     return as_yaml(values)

@@ -23,6 +23,7 @@ from plsa_cli.experiment.config.schema import PREDICTIONS, SOURCE_KEYS, Config, 
 from plsa_cli.experiment.external import classes
 from plsa_cli.models import registry
 from plsa_cli.models.contract import PredictsRatings
+from plsa_cli.progress import log
 
 PAPER_SETS = "movielens", "eachmovie"
 _KEYS = {"protocol": "split.protocol", "repeats": "split.repeats", "seed": "split.seed", "top": "ranking.k"}
@@ -155,7 +156,24 @@ def configure(start: Start, default_models: Sequence[str], events: bool = False)
         models.setdefault("most-rated", {"model": "most-rated"})
     config = Config.parse(values, where)
     config.entries(), config.curve_entries()  # They check every model's settings.
+    _warn_of_overruled_presets(models, changes)
     return config
+
+
+def _warn_of_overruled_presets(models: dict[str, dict[str, Any]], changes: dict[str, Any]) -> None:
+    """A preset only fills in what a model leaves out, and a tuned config leaves nothing out."""
+    for label, spec in models.items():
+        flagged = {key.removeprefix("models.").removeprefix(f"{label}.") for key in changes}
+        if "preset" not in flagged or spec["model"] not in registry.MODELS:
+            continue
+        preset = registry.kind_of(spec["model"]).settings_type().presets.get(spec.get("preset", ""), {})
+        if kept := [
+            key for key, value in preset.items() if spec.get(key, value) != value and key not in flagged
+        ]:
+            log.warning(
+                f"{label} keeps the config's {', '.join(kept)}: a preset only fills in what is left out. "
+                f"For the whole preset, give --model {spec['model']} with no config."
+            )
 
 
 def _only_ranks(spec: dict[str, Any]) -> bool:

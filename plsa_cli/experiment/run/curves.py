@@ -6,7 +6,6 @@ import numpy as np
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import positions
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.evaluation.accuracy import rmse
 from plsa_cli.evaluation.ranking import hits_in, list_metrics
@@ -18,11 +17,8 @@ _POINTS, _MOST_SCORED = 30, 50_000
 
 def _ndcg(model: Model, liked: Ratings) -> float:
     users, counts = np.unique(liked.users, return_counts=True)
-    lists, _ = model.top_items(positions(liked.user_ids[users], model.index.user_ids), CURVE_TOP, by_lot=True)
-    lists = np.append(positions(model.index.item_ids, liked.item_ids), -1)[lists]
-    return float(
-        list_metrics(hits_in(users, lists, liked.users, liked.items), counts, CURVE_TOP)["ndcg"].mean()
-    )
+    hits = hits_in(users, model.lists_to_score(liked, liked.item_ids, CURVE_TOP), liked.users, liked.items)
+    return float(list_metrics(hits, counts, CURVE_TOP)["ndcg"].mean())
 
 
 def learning_curve(recipe: Recipe, training: Ratings, held_out: Ratings, seed: int) -> Array:

@@ -11,7 +11,6 @@ import numpy as np
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import positions
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.splits import GIVEN, TEST, TRAIN, VALIDATION
 from plsa_cli.errors import FitError
@@ -91,14 +90,8 @@ def outcome_of(
     without_ratings = Pairs(**{name: getattr(test, name) for name in Pairs.__dataclass_fields__})
     query = model.locate(without_ratings) if model.predicts else without_ratings
     predictions = model.predict(query) if model.predicts else np.zeros(0)
-    seconds, lists = np.array([fit_seconds, time.perf_counter() - started]), np.zeros((0, 0), np.int32)
-    if top:
-        items, _ = model.top_items(
-            positions(test.user_ids[np.flatnonzero(np.bincount(test.users))], model.index.user_ids),
-            top,
-            by_lot=True,
-        )
-        lists = np.append(positions(model.index.item_ids, item_ids), np.int32(-1))[items]
+    seconds = np.array([fit_seconds, time.perf_counter() - started])
+    lists = model.lists_to_score(without_ratings, item_ids, top) if top else np.zeros((0, 0), np.int32)
     deviations = crps = np.zeros(0)
     if scores_spread and model.gives_variance:
         deviations = model.deviation(query)

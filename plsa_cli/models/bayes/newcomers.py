@@ -16,10 +16,10 @@ from plsa_cli.kernels.products import times_dense_on_all_cores
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.bayes.posterior import Summary, spreads_of, with_ones
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, user_keys
+from plsa_cli.models.moments import second_moments
 from plsa_cli.models.stored import Arrays, Stored
 from plsa_cli.models.table import Table
 from plsa_cli.models.time_slots import slots_of, user_periods
-from plsa_cli.models.updates.correction import second_moments
 
 if TYPE_CHECKING:
     from plsa_cli.models.bayes.model import BayesFactors

@@ -14,8 +14,8 @@ from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.sampler import Chain, Side
 from plsa_cli.models.bayes.time_effects import MeanEffects, Slots
+from plsa_cli.models.moments import second_moments
 from plsa_cli.models.stored import Arrays, Stored
-from plsa_cli.models.updates.correction import second_moments
 
 WINDOW = 10
 _WATCHED = 1000

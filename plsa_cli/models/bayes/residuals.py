@@ -14,8 +14,8 @@ from plsa_cli.kernels import products
 from plsa_cli.kernels.layout import Rows, group, offsets, rows_in
 from plsa_cli.kernels.smoothing import smoothed
 from plsa_cli.models.index import NO_TIMES, Index, Query
+from plsa_cli.models.moments import second_moments
 from plsa_cli.models.time_slots import slots_of
-from plsa_cli.models.updates.correction import second_moments
 
 _DIMENSIONS, _DAMPING = 48, 0.6
 _MOST_RATINGS = 2000

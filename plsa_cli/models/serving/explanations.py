@@ -8,7 +8,8 @@ from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.models.contract import ExplainsLists, HasVectors
 from plsa_cli.models.model import Model
-from plsa_cli.models.updates.correction import NOISE, second_moments
+from plsa_cli.models.moments import second_moments
+from plsa_cli.models.updates.correction import NOISE
 
 Explainer = Callable[[int, Array], Array]
 """Given a user and some items: a row for each of those, and a column for each item of the history."""

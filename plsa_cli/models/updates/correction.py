@@ -15,6 +15,7 @@ from plsa_cli.kernels.layout import Rows, counts_of, group, sums_of
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.index import Query
+from plsa_cli.models.moments import second_moments
 from plsa_cli.models.time_slots import look_up, owners_of, slots_of
 from plsa_cli.models.updates.merging import Change
 
@@ -59,12 +60,6 @@ def added_up(*parts: tuple[Array, Array]) -> tuple[Array, Array]:
     keys, values = map(np.concatenate, zip(*parts, strict=True))
     keys, slots = slots_of(keys)
     return keys, sums_of(slots, values, len(keys))
-
-
-def second_moments(vectors: Array, counts: Array) -> Array:
-    """Over the ratings."""
-    weighted = vectors * np.sqrt(counts / max(counts.sum(), 1), dtype=np.float32)[:, None]
-    return (weighted.T @ weighted).astype(float)
 
 
 class _Vectors:
