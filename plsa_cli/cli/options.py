@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,18 @@ def _assignments(_: click.Context, __: click.Parameter, assignments: tuple[str, 
     return values
 
 
+def _joined(_: click.Context, __: click.Parameter, parts: tuple[str, ...]) -> str | None:
+    return ",".join(parts) or None
+
+
+def _file_or_ids(
+    _: click.Context, __: click.Parameter, given: tuple[str, ...]
+) -> str | tuple[str, ...] | None:
+    if len(given) > 1 and any(Path(one).is_file() for one in given):
+        raise click.BadParameter("give one file, or else an item's id each time.")
+    return given if len(given) > 1 else next(iter(given), None)
+
+
 class _OutPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return super().convert(value, param, ctx) if value else self.fail("it is empty.", param, ctx)
@@ -43,7 +56,11 @@ OUT = _OutPath(path_type=Path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Use at most this many cores.")
 columns = click.option(
-    "--columns", metavar="ROLES", help="The columns' roles: item,user,rating or user=Customer,rating=Stars."
+    "--columns",
+    multiple=True,
+    callback=_joined,
+    metavar="ROLES",
+    help="The columns' roles: item,user,rating or user=Customer,rating=Stars.",
 )
 encoding = click.option("--encoding", metavar="NAME", help="Of the files that are not UTF-8, such as cp1251.")
 reading = _together(
@@ -59,6 +76,7 @@ reading = _together(
 )
 items = click.option("--items", type=click.Path(), help="A file of item ids and titles.")
 rows_out = click.option("--out", type=OUT, help="Write the CSV to this file.")
+_item_set = partial(click.option, multiple=True, type=click.Path(), metavar="FILE|ID", callback=_file_or_ids)
 listing = _together(
     click.option(
         "--top", default=10, show_default=True, type=click.IntRange(1), metavar="N", help="Items per list."
@@ -70,8 +88,8 @@ listing = _together(
         metavar="N",
         help="Leave out items with fewer ratings.",
     ),
-    click.option("--exclude", type=click.Path(), help="A file of items never to list."),
-    click.option("--candidates", type=click.Path(), help="A file of the only items to list."),
+    _item_set("--exclude", help="Items never to list."),
+    _item_set("--candidates", help="The only items to list."),
 )
 model = click.option(
     "--model",

@@ -5,6 +5,7 @@ import click
 
 import plsa_cli as api
 from plsa_cli.cli import options, output
+from plsa_cli.progress import log
 
 
 @click.command("recommend")
@@ -34,7 +35,8 @@ def command(
 ) -> None:
     """List the best items that a user has not rated.
 
-    --exclude and --candidates hold a column of items for all users, or user,item rows.
+    --exclude and --candidates take an item's id, and may be repeated; or a file with a column of items
+    for all users, or with user,item rows.
 
     Under the default model, a score only ranks: it is no rating. `plsa predict` gives those.
 
@@ -44,6 +46,10 @@ def command(
       plsa recommend model.plsa --ratings newcomer.csv --candidates in-stock.csv
     """
     reading = {key: asked.pop(key) for key in ("columns", "scale", "missing", "layout")}
+    if not ratings and any(reading.values()):
+        log.warning(
+            "--columns, --scale, --missing and --layout are for the file of --ratings, and there is none."
+        )
     recommender = api.load(model, items=items, encoding=encoding, jobs=jobs)
     if ratings:
         if len(users) == 1:

@@ -41,6 +41,27 @@ def in_one_spelling(ids: list[str]) -> list[str]:
     return ids if len(set(plain)) == len(set(ids)) or any(map(_FLOAT.fullmatch, plain)) else plain
 
 
+def in_two_cases(ids: Array) -> tuple[str, str] | None:
+    """Two ids that differ only in letter case, if there are any."""
+    if (text := "".join(ids)) == text.lower():
+        return None
+    firsts: dict[str, str] = {}
+    for one in ids:
+        if (first := firsts.setdefault(one.lower(), one)) != one:
+            return first, one
+    return None
+
+
+def lookalikes(ids: Array, known: Array) -> dict[str, str]:
+    """For each id that differs from a known one only in letter case or leading zeros, that one."""
+
+    def loosely(text: str) -> str:
+        return text.lstrip("0") if text.isdecimal() else text.lower()
+
+    by_look = {loosely(text): text for text in known} if len(ids) else {}
+    return {text: by_look[loosely(text)] for text in ids if loosely(text) in by_look}
+
+
 def positions(ids: Array, known: Array) -> Array:
     """The place of each id in `known`, as written or else in its plain spelling; len(known) if it has none."""
     found = pd.Index(known, dtype=object).get_indexer(pd.Index(ids, dtype=object))

@@ -40,12 +40,14 @@ def load_ratings(
     precedent: Precedent | None = None,
     default_user: str | None = None,
     cutoff: str | None = None,
+    adds_up_events: bool = True,
     **options: Unpack[ReadingOptions],
 ) -> Ratings:
     """Read a known set, a simulated one, a file or a frame.
 
     `items` holds titles, and `default_user` owns the ratings of a table with no user column.
-    A repeated pair keeps its latest rating before `cutoff`, if it has one.
+    A repeated pair keeps its latest rating before `cutoff`, if it has one. Without `adds_up_events`, a table's
+    repeated events stay apart.
     """
     if _is_part_of_split(source) and not options.get("columns"):
         options["columns"] = "unit=seconds"
@@ -64,7 +66,12 @@ def load_ratings(
     else:
         with open_table(_located(source), reading.expected(width)) as table:
             ratings = read_ratings(
-                table, reading, precedent=precedent, default_user=default_user, cutoff=cutoff
+                table,
+                reading,
+                precedent=precedent,
+                default_user=default_user,
+                cutoff=cutoff,
+                adds_up_events=adds_up_events,
             )
     return ratings if items is None else _titled(ratings, items, reading.encoding)
 

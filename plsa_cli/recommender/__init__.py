@@ -25,7 +25,7 @@ from plsa_cli.models.serving.lists import NO_FILTERS, Filters, in_batches
 from plsa_cli.models.serving.similar import similar_items
 from plsa_cli.progress import log
 from plsa_cli.recommender import notes
-from plsa_cli.recommender.labels import Id, Ids, Labels, as_column, is_one, item_sets, texts_of
+from plsa_cli.recommender.labels import Id, Ids, Labels, as_column, basket_of, is_one, item_sets, texts_of
 from plsa_cli.reporting import summaries
 from plsa_cli.reporting.formats import as_html
 
@@ -69,12 +69,12 @@ class Recommender:
 
         With no user column, the rows are those of `user`. For a model of events, a list of items will do.
         """
-        if isinstance(ratings, list | tuple | set):
-            ratings = pd.DataFrame({"item": list(ratings)})
+        if is_basket := isinstance(ratings, list | tuple | set):
+            ratings = basket_of(user, ratings)
         (owner,) = texts_of([user])
         with cores.capped(self.jobs):
             newcomers = load_ratings(ratings, precedent=self.model.precedent, default_user=owner, **reading)
-            notes.on_newcomers(self.model, newcomers)
+            notes.on_newcomers(self.model, newcomers, is_basket)
             return Recommender(self.model.for_newcomers(newcomers, with_histories=True), self.jobs)
 
     def update(
@@ -83,10 +83,11 @@ class Recommender:
         """A recommender that has taken in these ratings too, without a full fit. `items` holds more titles."""
         with cores.capped(self.jobs):
             try:
-                new = load_ratings(ratings, precedent=self.model.precedent, **reading)
+                new = load_ratings(ratings, precedent=self.model.precedent, adds_up_events=False, **reading)
             except NoRowsError:
                 log.warning("There are no rows to take in, so the model stays as it was.")
                 return self
+            notes.check_new_ids(self.model, new)
             if items is not None:
                 ids, encoding = np.append(self._items.texts, new.item_ids), Reading.of(reading).encoding
                 new = replace(new, titles=titles_for(ids, items, new.name, encoding))
@@ -115,13 +116,13 @@ class Recommender:
         with cores.capped(self.jobs):
             asked = load_pairs(pairs, self.model.precedent, **reading)
             query = self.model.locate(asked)
+            predictions = self.model.predict(query)
             notes.on_pairs(self.model, query)
             sides = {"user": (asked.user_ids, asked.users), "item": (asked.item_ids, asked.items)}
             columns = {
                 side: as_column(as_they_came(ids, side in asked.text_ids)).take(rows)
                 for side, (ids, rows) in sides.items()
             }
-            predictions = self.model.predict(query)
             frame = pd.DataFrame(columns | {"prediction": predictions}, copy=False)
             if uncertainty:
                 frame["deviation"] = self.model.deviation(query)
@@ -235,6 +236,7 @@ class Recommender:
         for unknown in texts[places == len(self._items.texts)][:1]:
             raise PlsaError(
                 f"The model knows no item '{unknown}'. Its ids look like '{self._items.texts[0]}'."
+                f"{notes.hint_for(unknown, self._items.texts)}"
             )
         return places
 

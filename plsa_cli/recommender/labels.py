@@ -11,6 +11,7 @@ import pandas as pd
 from plsa_cli.arrays import Array
 from plsa_cli.data.ids import Finder, as_they_came, positions
 from plsa_cli.data.io.frames import as_text
+from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.sources import Source, load_item_sets
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import exists
@@ -65,6 +66,20 @@ class Labels:
         return as_column(as_they_came(texts, self.ids.dtype == object))
 
 
+def basket_of(user: Id, items: Iterable[Id]) -> Ratings:
+    """One user's events. There may be none."""
+    item_ids, counts = np.unique(texts_of(items), return_counts=True)
+    return Ratings(
+        name="the list of items",
+        user_ids=texts_of([user]),
+        item_ids=item_ids,
+        users=np.zeros(len(counts), np.int32),
+        items=np.arange(len(counts), dtype=np.int32),
+        values=counts.astype(float),
+        events=True,
+    )
+
+
 def _is_table(source: Source) -> bool:
     is_arrow = hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
     return is_arrow or isinstance(source, str | os.PathLike | pd.DataFrame)
@@ -91,7 +106,7 @@ def item_sets(
     if users is None:
         raise PlsaError(f"{name}: {pairs.name} has a column of users. Give items alone.")
     owners, (starts, order) = positions(users, pairs.user_ids), group(pairs.users, len(pairs.user_ids) + 1)
-    if len(users) > 1 and (owners == len(pairs.user_ids)).all():
+    if (len(users) > 1 or len(pairs) == 1) and (owners == len(pairs.user_ids)).all():
         log.warning(
             f"{name}: none of these users is in {pairs.name}, whose ids look like '{pairs.user_ids[0]}'."
         )

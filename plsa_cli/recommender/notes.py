@@ -1,13 +1,24 @@
 """What a user should hear about the ids and ratings that they gave to a model."""
 
+import numpy as np
+
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import positions
+from plsa_cli.data.ids import lookalikes, positions
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.errors import PlsaError
 from plsa_cli.models.index import Query
 from plsa_cli.models.model import Model
 from plsa_cli.progress import log
 from plsa_cli.recommender.labels import Labels
+
+
+def _unknown(ids: Array, known: Array) -> Array:
+    return ids[positions(ids, known) == len(known)]
+
+
+def hint_for(unknown: str, known: Array) -> str:
+    twin = lookalikes(np.array([unknown], object), known).get(unknown)
+    return f" Did you mean '{twin}'?" if twin else ""
 
 
 def on_pairs(model: Model, query: Query) -> None:
@@ -31,23 +42,47 @@ def on_users(model: Model, unknown: Array) -> None:
         refuse_left_behind(model, unknown)
         log.warning(
             f"Unknown users: {len(unknown):,}, such as '{unknown[0]}'. They get a typical user's list."
+            f"{hint_for(unknown[0], model.index.user_ids)}"
         )
 
 
-def on_newcomers(model: Model, ratings: Ratings) -> None:
+def on_newcomers(model: Model, ratings: Ratings, is_basket: bool) -> None:
+    """A basket may well hold only items that are newer than the model."""
     index = model.index
     _, unknown = index.count_unknown(model.locate(ratings))
-    if unknown == len(ratings):
+    if unknown == len(ratings) and not is_basket:
         raise PlsaError(
             f"The model knows none of the items in {ratings.name}, such as '{ratings.item_ids[0]}'. Its own ids "
             f"look like '{index.item_ids[0]}'. If those are in another column, give --columns."
         )
     if unknown:
-        log.warning(f"{ratings.name}: left out the ratings of unknown items ({unknown:,}).")
+        first = _unknown(ratings.item_ids, index.item_ids)[0]
+        log.warning(
+            f"{ratings.name}: left out the ratings of unknown items ({unknown:,}), such as '{first}'."
+            f"{'' if is_basket else hint_for(first, index.item_ids)}"
+        )
     if known := (positions(ratings.user_ids, index.user_ids) < len(index.user_ids)).sum():
         log.info(
             f"{ratings.name}: added to the histories of known users ({known:,}). `plsa update` keeps that."
         )
+
+
+def check_new_ids(model: Model, ratings: Ratings) -> None:
+    """Before an update: a spreadsheet drops leading zeros, and such ids would stay in the model for good."""
+    index = model.index
+    for role, ids, known in (
+        ("user", ratings.user_ids, index.user_ids),
+        ("item", ratings.item_ids, index.item_ids),
+    ):
+        twins = lookalikes(_unknown(ids, known), known)
+        stripped = [text for text, twin in twins.items() if len(text) < len(twin)]
+        if stripped and not any(text.startswith("0") and len(text) > 1 for text in ids):
+            raise PlsaError(
+                f"{ratings.name} has the {role} '{stripped[0]}' where the model has '{twins[stripped[0]]}', so its ids "
+                "seem to have lost their leading zeros. Export them as text. If they are other ids, train again."
+            )
+        for text, twin in list(twins.items())[:1]:
+            log.warning(f"{ratings.name}: '{text}' is taken for a new {role}, beside '{twin}'.")
 
 
 def on_id_type(side: str, before: Labels, after: Labels) -> None:

@@ -421,3 +421,30 @@ def test_one_encoding_flag_leaves_utf_8_alone(run):
             "1": "Брат",
             "2": "Зеркало",
         }
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_matrix_s_summaries_are_no_users_or_items(run, axis):
+    def with_lines(**lines):
+        matrix = as_matrix(CLEAN).T if axis else as_matrix(CLEAN)
+        matrix = matrix.assign(**{name: line(matrix) for name, line in lines.items()})
+        return (matrix.T if axis else matrix).to_csv()
+
+    mean, count = (lambda matrix: matrix.mean(axis=1)), (lambda matrix: 10 + matrix.count(axis=1))
+    facts = describe(run, with_lines(**{"Avg rating": mean, "Votes": count}), "--layout matrix")
+    assert (facts["users"], facts["items"], facts["ratings"]) == (40, 30, 400)
+    refusal = describe(run, with_lines(Average=mean, Seen=count), "--layout matrix", 2).stderr
+    assert "'Seen' lies off the scale" in refusal
+
+
+def test_columns_add_up_and_may_be_a_dict(run):
+    odd = TIMELESS.set_axis(["Wer", "Was", "rating"], axis=1)
+    facts = describe(run, csv(odd), "--columns user=Wer --columns item=Was")
+    assert (
+        facts["checksum"] == checksum_of(odd, columns={"user": "Wer", "item": "Was"}) == checksum_of(TIMELESS)
+    )
+
+
+def test_ratings_in_a_config_s_place_are_sent_to_dataset(run):
+    Path("club.xlsx").write_bytes(b"PK\x03\x04\xaf")
+    assert "--dataset" in run("evaluate club.xlsx", 2).stderr

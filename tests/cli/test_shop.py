@@ -134,3 +134,39 @@ def test_a_notebook_shows_text_as_text():
     for shown in plsa.evaluate(dataset=SMALL, models=models), plsa.tune(dataset=SMALL, models=models):
         assert "&lt;b&gt;x" in shown._repr_html_()
     assert "<table" in plsa.fit(SMALL, "prior-plsa")._repr_html_()
+
+
+def test_a_repeated_filter_adds_up_or_is_refused(run, shop):
+    full = shop("recommend model.plsa --user 42").item.tolist()
+    listed = shop(f"recommend model.plsa --user 42 --top 3 --exclude {full[0]} --exclude {full[1]}").item
+    assert listed.tolist() == full[2:5]
+    assert "one file" in run("recommend model.plsa --exclude titles.csv --exclude log.csv", code=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["--ratings", "--exclude"])
+def test_several_people_are_never_taken_for_one(run, shop, flag):
+    Path("two.csv").write_text("Name,item\nZoe,1\nZoe,2\nMax,3\n")
+    assert "If column 'Name' is the user" in run(f"recommend model.plsa {flag} two.csv", code=2).stderr
+    Path("two.csv").write_text("Name,item\nA lamp,1\nA rug,2\n")
+    assert len(shop(f"recommend model.plsa {flag} two.csv"))
+
+
+def test_an_address_names_a_user(shop):
+    Path("two.csv").write_text("Customer Email,SKU\nzoe@example.com,1\nmax@example.com,2\n")
+    assert set(shop("recommend model.plsa --ratings two.csv").user) == {"zoe@example.com", "max@example.com"}
+
+
+def test_ids_that_lost_their_zeros_stay_out_of_the_model(run):
+    LOG.assign(item=LOG.item.map("{:04}".format)).to_csv("log.csv", index=False)
+    run("train --dataset log.csv --model ease")
+    Path("today.csv").write_text("user,item\n1,7\n")
+    assert "'7' where the model has '0007'" in run("update model.plsa today.csv --out model.plsa", 2).stderr
+    assert "Did you mean '0007'?" in run("similar model.plsa --item 7", 2).stderr
+
+
+def test_ids_in_two_letter_cases_are_named(run):
+    Path("log.csv").write_text("user,item\nAnn,1\nann,2\nBob,1\n")
+    assert "'Ann' and 'ann' count as two users" in run("train --dataset log.csv --model ease").stderr
+    assert "Did you mean 'Bob'?" in run("recommend model.plsa --user bob").stderr
+    Path("today.csv").write_text("user,item\nBOB,2\n")
+    assert "new user, beside 'Bob'" in run("update model.plsa today.csv --out model.plsa").stderr

@@ -1,6 +1,7 @@
 """Filters, single calls, similar items, reasons and vectors, for every model."""
 
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -146,3 +147,22 @@ def test_a_film_is_like_its_series(real_data):
     bond = "Dr. No|From Russia|Thunderball|Only Live Twice|Live and Let|Golden Gun|Who Loved Me|Moonraker|Diamonds Are"
     for film, series in (1374, "Star Trek"), (2947, bond), (4896, "Harry Potter"):
         assert model.similar(film, top=5).title.str.contains(series).sum() >= 3
+
+
+@pytest.mark.parametrize("picks", [8, 70])
+def test_an_entry_has_the_same_reasons_in_a_list_of_any_length(picks):
+    model = plsa.fit(planted_events()).for_newcomers(list(range(picks)), user="x")
+    first, among_many = (model.recommend("x", top=top, explain=True).iloc[0] for top in (1, 10))
+    terms = model.explain("x", first["item"])
+    for entry in first, among_many:
+        assert re.findall(r"(\d+):", entry.because) == list(map(str, terms.item[terms.term > 0][:3]))
+    assert (terms.term != 0).sum() == min(picks, 10)
+
+
+@pytest.mark.parametrize("name", ["auto", "ease", "ials", "rp3beta"])
+@pytest.mark.parametrize("basket", [[], ["brand new"]])
+def test_a_basket_with_nothing_known_adds_nothing(name, basket):
+    model = plsa.fit(planted_events(), name)
+    for user in 42, "visitor":
+        served, own = model.for_newcomers(basket, user=user).top_items(user)[0], model.top_items(user)[0]
+        assert len(set(served) & set(own)) >= 9

@@ -120,3 +120,15 @@ def test_one_more_event_adds_to_a_large_count():
     log = pd.DataFrame({"user": [1, 2], "item": [1, 2], "count": [200_000, 1]})
     model = plsa.fit(log, "rp3beta").update(log[:1].assign(count=1))
     assert held(model)["1", "1"] == pytest.approx(200_001, abs=0.1)
+
+
+def test_exports_that_overlap_count_each_event_once():
+    first = planted_events()
+    second = first[:30].assign(time=2 * 10**9)
+    third = pd.concat([first[20:40].assign(time=2 * 10**9 + 1)] * 2)
+    whole = pd.concat([first, second, third])
+    model = plsa.fit(pd.concat([first, second])).update(whole)
+    counts = whole.astype(str).value_counts(["user", "item"]).to_dict()
+    assert held(model) == pytest.approx(counts, abs=1e-3)
+    assert model.update(first).model is model.model
+    assert model.update(whole).model is model.model

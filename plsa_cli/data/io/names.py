@@ -12,6 +12,7 @@ _ITEMS = (
     "movie product film book anime business game song track joke recipe "
     "hotel restaurant show video article app course beer wine place venue"
 )
+_OWNERS = "", "user", "customer", "client", "buyer"
 _CODES = ["iid", "asin", "isbn", "sku"]
 _OTHER_CODES = ["parentasin", "const", "stockcode"]
 _COUNTS = [
@@ -42,7 +43,7 @@ def _joined(starts: Sequence[str], ends: Sequence[str]) -> list[str]:
 
 
 _USUAL: dict[str, Tiers] = {
-    "user": [_ids("user"), _ids(_USERS), ["uid"], ["username"]],
+    "user": [_ids("user"), _ids(_USERS), ["uid"], ["username"], _joined(_OWNERS, ["email", "emailaddress"])],
     "item": [
         _ids("item"),
         _ids(_ITEMS),
@@ -75,7 +76,13 @@ _USUAL: dict[str, Tiers] = {
 _ID = re.compile(r"(^|[\W_])(?i:id)(:\w+)?$|[a-z](Id|ID)$")
 _ROW_ID = re.compile(r"(row|review|rating|order|transaction|session|event|comment)id")
 _ROW_NUMBER = re.compile(r"|index|unnamed|level0")
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count|all", re.IGNORECASE)
+_AVERAGE = re.compile(r"(average|avg\.?|mean|median)( (rating|score|stars))?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    rf"(grand |sub)?totals?|sum|summe|gesamt|count|votes|all|{_AVERAGE.pattern}", re.IGNORECASE
+)
+_PERSON = re.compile(
+    rf"who|name|login|(user|guest|account|full|{'|'.join(_USERS.split())})(name|number|no|code)?"
+)
 _NO_RATING = re.compile(
     r"price|amount|cost|revenue|discount|year|^age$|zip|postcode|latitude|longitude|(order|invoice)(no|num)"
 )
@@ -107,6 +114,14 @@ def is_id(name: str) -> bool:
 
 def is_summary(label: str) -> bool:
     return bool(_SUMMARY.fullmatch(label.rstrip(": ")))
+
+
+def is_average(label: str) -> bool:
+    return bool(_AVERAGE.fullmatch(label.rstrip(": ")))
+
+
+def may_be_user(name: str) -> bool:
+    return bool(_PERSON.fullmatch(plain(name)))
 
 
 def is_row_number(name: str) -> bool:

@@ -58,7 +58,8 @@ def parse_numbers(texts: Sequence[str], decimal_commas: bool, missing: Container
         if not is_value(text):
             raise BadCellError(
                 index,
-                "is not a number. Correct it, or pick another column with --columns (rating=none reads events).",
+                "is not a number. Correct it, name it with --missing if it means 'not rated', or pick the columns with "
+                "--columns (rating=none reads events).",
             )
         numbers[index] = to_float(text)
     return numbers

@@ -47,6 +47,8 @@ def locate(table: RawTable, columns: Columns, needed: Sequence[str], optional: S
             raise _no_column(role, table, columns, found)
     if "rating" in roles and "rating" not in found and table.header and not columns.positions:
         _refuse_possible_rating(table, columns, found)
+    if "user" in roles and "user" not in found and table.header and not columns.positions:
+        _refuse_possible_user(table, columns, found)
     found = {role: found[role] for role in (*roles, "clock") if role in found}
     if len(set(found.values())) < len(found):
         raise PlsaError(f"--columns gives one column of {table.name} two roles. Give each its own.")
@@ -66,6 +68,18 @@ def _refuse_possible_rating(table: RawTable, columns: Columns, found: Found) -> 
                 f"{_flag('rating', column, table, columns)}. If it counts events, give "
                 f"{_flag('count', column, table, columns)}. To read events without it, give "
                 f"{columns.flag_with('rating=none')}."
+            )
+
+
+def _refuse_possible_user(table: RawTable, columns: Columns, found: Found) -> None:
+    """Rows with no user are one person's, or everybody's. A column of names that repeat says otherwise."""
+    for column, name in enumerate(_free_header(table, found)):
+        cells = table.sample_of(column)
+        is_title = names.plain(name) == "name" and len(set(cells)) == len(cells)
+        if names.may_be_user(name) and len(set(cells)) > 1 and not is_title:
+            raise PlsaError(
+                f"{table.name} has no user column by a usual name. If {table.label(column)} is the user, call it "
+                "'user'. If not, remove it."
             )
 
 
@@ -187,7 +201,7 @@ def _by_position(table: RawTable, needed: Sequence[str], wanted: Sequence[str]) 
         "rating" in wanted and table.width > 2 and not (table.width == 3 and holds_times(2))
     )
     _refuse_other_shapes(table, [role for role in ROLES if role in needed or (role == "rating" and is_rated)])
-    if "user" not in needed and (table.width == 1 + is_rated or holds_times(1 + is_rated)):
+    if "user" not in needed and (table.width <= 1 + is_rated or holds_times(1 + is_rated)):
         roles = ["item", "rating", "time"] if is_rated else ["item", "time"]
     elif not is_rated and holds_times(2):
         roles = [*ID_ROLES, "time"]

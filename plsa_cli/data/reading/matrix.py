@@ -15,6 +15,7 @@ from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.progress import log
 
 _LARGEST_USUAL_RATING = 100
+_LAST_LINES = 3
 
 
 def refuse_matrix(table: RawTable) -> None:
@@ -72,11 +73,31 @@ def _kept_columns(table: RawTable, top: Array | None, width: int, columns: Colum
 
 
 def _without_summaries(name: str, ids: Array | None, cells: Array) -> tuple[Array | None, Array]:
-    """The ids and the rows of cells, less a total or an average at their end."""
-    while ids is not None and len(ids) > 1 and names.is_summary(as_text(ids[-1])):
-        log.warning(f"{name}: skipped '{ids[-1]}', as a summary.")
-        ids, cells = ids[:-1], cells[:-1]
-    return ids, cells
+    """The ids and the rows of cells, less any average, and any total or count at their end."""
+    if ids is None:
+        return ids, cells
+    labels = list(map(as_text, ids))
+    is_summary = np.array(list(map(names.is_average, labels)), bool)
+    for at in range(len(labels) - 1, 0, -1):
+        if not names.is_summary(labels[at]):
+            break
+        is_summary[at] = True
+    for label in ids[is_summary]:
+        log.warning(f"{name}: skipped '{label}', as a summary.")
+    return (ids[~is_summary], cells[~is_summary]) if is_summary.any() else (ids, cells)
+
+
+def _refuse_tallies(name: str, kind: str, ids: Array | None, sizes: Array) -> None:
+    """Given the cells' absolute values. One of the last rows, such as a count of votes, may lie off the scale."""
+    if ids is None or len(ids) <= 2 * _LAST_LINES:
+        return
+    highest = np.fmax.reduce(sizes[:-_LAST_LINES], axis=None)
+    for label, line in zip(ids[-_LAST_LINES:], sizes[-_LAST_LINES:], strict=True):
+        if 2 * (line > 1.5 * highest).sum() > max(np.isfinite(line).sum(), 2):
+            raise PlsaError(
+                f"{name}: {kind} '{label}' lies off the scale of the others. Remove it if it is a summary, or else "
+                "declare the --scale."
+            )
 
 
 def _refuse_other_columns(name: str, ids: Array | None, sizes: Array) -> None:
@@ -146,7 +167,11 @@ def entries_of(table: RawTable, reading: Reading) -> RawTable:
     if not reading.scale:
         numbers = np.array([to_float(text) if is_value(text) else np.nan for text in texts])
         numbers[unrated | np.isin(numbers, reading.missing_numbers)] = np.nan
-        _refuse_other_columns(table.name, column_ids, np.abs(numbers)[codes].reshape(cells.shape)[:200])
+        sizes = np.abs(numbers)[codes].reshape(cells.shape)
+        _refuse_other_columns(table.name, column_ids, sizes[:200])
+        if "rating" not in reading.roles.absent:
+            _refuse_tallies(table.name, "column", column_ids, sizes[:-_LAST_LINES].T)
+            _refuse_tallies(table.name, "row", row_ids, sizes[:, :-_LAST_LINES])
     filled = np.flatnonzero(~unrated[codes])
     rows, columns = np.divmod(filled, cells.shape[1] or 1)
     roles = ("item", "user") if names.named("item", [corner]) else ("user", "item")

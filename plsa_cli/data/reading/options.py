@@ -80,7 +80,7 @@ class Columns:
 class ReadingOptions(TypedDict, total=False):
     """`Reading` as keywords."""
 
-    columns: str | None
+    columns: str | dict[str, str] | None
     scale: Scale | str | None
     missing: Any
     layout: str | None
@@ -99,6 +99,15 @@ class Reading(Schema):
     @classmethod
     def of(cls, options: ReadingOptions) -> Self:
         return cls.parse({key: value for key, value in options.items() if value is not None}, "options")
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _as_flag(cls, columns: Any) -> Any:
+        return (
+            ",".join(f"{role}={name}" for role, name in columns.items())
+            if isinstance(columns, dict)
+            else columns
+        )
 
     @field_validator("scale", mode="before")
     @classmethod

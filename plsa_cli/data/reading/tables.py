@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import in_one_spelling
+from plsa_cli.data.ids import in_one_spelling, in_two_cases
 from plsa_cli.data.io import names
 from plsa_cli.data.io.numbers import is_number
 from plsa_cli.data.io.table import ID_ROLES, RawTable
@@ -37,6 +37,7 @@ def read_ratings(
     default_user: str | None = None,
     spell: Speller = in_one_spelling,
     cutoff: str | None = None,
+    adds_up_events: bool = True,
 ) -> Ratings:
     if reading.layout == "matrix" and not names.is_header_of_rows(table.header or []):
         table = entries_of(table, reading)
@@ -62,7 +63,10 @@ def read_ratings(
         )
     if events := "rating" not in rows.arrays:
         rows.arrays.setdefault("count", np.ones(len(rows.arrays["item"])))
-    _merge_repeats(rows, np.inf if cutoff is None else parse_time(cutoff, rows.time_facts.get("time_unit")))
+    if adds_up_events or not events or "rating" in positions:
+        _merge_repeats(
+            rows, np.inf if cutoff is None else parse_time(cutoff, rows.time_facts.get("time_unit"))
+        )
     amounts, scale = (rows.arrays["count"], None) if events else (rows.arrays["rating"], reading.scale)
     ratings = Ratings(**rows.pair_fields(), values=amounts, events=events, scale=scale).compact()
     low, high = ratings.bounds
@@ -79,6 +83,12 @@ def read_ratings(
         log.warning(
             f"{table.name}: every row has another user. Is {table.label(positions['user'])} the user?"
         )
+    for role, ids in zip(ID_ROLES, (ratings.user_ids, ratings.item_ids), strict=True):
+        if twins := in_two_cases(ids):
+            log.warning(
+                f"{table.name}: '{twins[0]}' and '{twins[1]}' count as two {role}s. If ids that differ only in letter "
+                "case are one, spell them alike."
+            )
     return ratings
 
 
@@ -134,8 +144,10 @@ def _happened(rows: ParsedRows) -> Array:
         rows.refuse(counts > values.LARGEST_RATING, "count", "{} cannot be a count. Correct it.")
         counts[np.isnan(counts)] = 1
         if (nothing := happened & ((counts <= 0) | np.isin(counts, rows.reading.missing_numbers))).any():
+            why = "0 or less" + ", or --missing" * bool(rows.reading.missing)
             log.warning(
-                f"{rows.table.name}: skipped {counted(nothing.sum(), 'row')} whose count is 0 or less, or --missing."
+                f"{rows.table.name}: skipped {counted(nothing.sum(), 'row')} whose count is {why}. "
+                "A return does not undo its purchase."
             )
             happened &= ~nothing
     # Logs have guests, whose events belong to nobody.

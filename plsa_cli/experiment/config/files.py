@@ -156,7 +156,12 @@ def read(path: Path) -> dict[str, Any]:
     """The config's keys. A relative path in it is tried from the config's own folder first."""
     with path.open("rb") as file:
         content = file.read(_MOST_BYTES + 1)
-    values = parse_yaml(content, str(path)) if len(content) <= _MOST_BYTES else None
+    try:
+        values = parse_yaml(content, str(path)) if len(content) <= _MOST_BYTES else None
+    except PlsaError:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            raise
+        values = None
     if not isinstance(values, dict):
         raise PlsaError(
             f"{path} is not a config: that is up to 256 KiB of YAML, with keys such as dataset and models. "

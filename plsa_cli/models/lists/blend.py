@@ -40,7 +40,8 @@ _FIRST_WEIGHTS = {
 SIGNALS = list(_FIRST_WEIGHTS)
 _KNOTS = np.log1p([0, 1, 6, 36, 216])
 """Each of these numbers of picks has weights of its own. Users in between get a mix."""
-_CANDIDATES, _SUSPECTS, _USERS_PER_BATCH = 30, 5, 64
+_CANDIDATES, _USERS_PER_BATCH = 30, 64
+_LONG_HISTORY, _SUSPECTS = 50, 10
 
 
 class ListBlendSettings(Settings):
@@ -142,17 +143,19 @@ class ListBlend(Parameters):
         return self.signals.similarities(items)
 
     def contributions(self, user: int, items: Array) -> Array:
-        """How far the score falls without each of the picks that are most like the item."""
+        """How far the score falls without each pick. Of a long history, only the picks most like the item are tried."""
         history = Histories.of_one(self.index, user)
         picks, terms = history.rows.columns, np.zeros((len(items), history.counts[0]))
         closeness = self.similarities(items)[:, picks] * signals.liked(history).values
-        suspects = np.unique(np.argsort(-closeness, kind="stable")[:, :_SUSPECTS])
+        places = np.argsort(-closeness, kind="stable").argsort()
+        is_tried = (places < _SUSPECTS) | (len(picks) <= _LONG_HISTORY)
+        suspects = np.flatnonzero(is_tried.any(0))
         left_out = np.append(suspects, -1)
         kept = np.arange(len(picks)) != left_out[:, None]
         variants = history.of_users(np.zeros(len(left_out), int)).where(kept.ravel())
         scores = self._scores(variants, _knot_shares(history).repeat(len(left_out), 0))[:, items]
         terms[:, suspects] = (scores[-1] - scores[:-1]).T
-        return terms
+        return terms * is_tried
 
     def ranker(self) -> Ranker:
         everyone = Histories.of(self.index)

@@ -1,9 +1,10 @@
 """New ratings joined to those that a model holds. The latest wins, and counts add up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import counts_of, offsets, places_of, rows_in
@@ -44,31 +45,45 @@ def _rows_of(new: Table, old: Table) -> Array:
     _, rivals = rows_in(old.index.starts, np.flatnonzero(new.user_counts))
     pairs = new.users.astype(np.int64) * new.n_items + new.items
     rival_pairs = old.users[rivals].astype(np.int64) * new.n_items + old.items[rivals]
-    places, rows = places_of(rival_pairs, pairs), np.full(len(new), -1)
-    rows[places[places >= 0]] = rivals[places >= 0]
-    return rows
+    return np.append(rivals, -1)[places_of(pairs, rival_pairs)] if len(rivals) else np.full(len(new), -1)
+
+
+def _added_up(new: Table, held_values: Array, held_times: Array) -> tuple[Table, Array]:
+    """A row for each pair that has more events now, with its whole count; and its first row in `new`.
+
+    A file with an event at the very time that is held for its pair overlaps what the model has. Its events up to that
+    time are then the held ones again, and perhaps more of them.
+    """
+    training = new.index.training
+    pairs, _ = pd.factorize(new.users.astype(np.int64) * new.n_items + new.items)
+    _, firsts = np.unique(pairs, return_index=True)
+    is_old, times = np.zeros(len(new), bool), NO_TIMES
+    if len(new.times):
+        is_old = (new.times <= held_times) & (new.times == held_times).any()
+        times = np.fmax(new.times, held_times)[firsts]
+        np.maximum.at(times, pairs, new.times)
+    old, fresh = (np.bincount(pairs, training.on_scale(new.values) * rows) for rows in (is_old, ~is_old))
+    held = np.nan_to_num(training.on_scale(held_values[firsts]))
+    has_grown = (fresh != 0) | (old > 1.0001 * held)  # Standardising rounds.
+    counts = training.standardised(np.maximum(old, held) + fresh)
+    return new.with_rows(new.users[firsts], new.items[firsts], counts, times).take(has_grown), firsts[
+        has_grown
+    ]
 
 
 def merged(old: Table, new: Table) -> Change:
-    """Both have the same ids. A row that is already held changes nothing."""
-    training, rows = new.index.training, _rows_of(new, old)
-    repeats = np.flatnonzero(rows >= 0)
-    replaced, later = np.full(len(new), np.nan, np.float32), np.ones(len(new))
-    replaced[repeats] = old.values[rows[repeats]]
-    if len(new.times):
-        later[repeats] = new.times[repeats] - old.times[rows[repeats]]
-    if training.events:
-        # Rows of the very time that is held are the same events again, and perhaps more of them.
-        counts, held = training.on_scale(new.values), np.nan_to_num(training.on_scale(replaced))
-        counts = np.where(later == 0, np.maximum(counts, held), counts + held)
-        times = new.times - np.minimum(later, 0) if len(new.times) else new.times
-        new, differs = (
-            replace(new, values=training.standardised(counts), times=times),
-            (later != 0) | ~np.isclose(counts, held),
-        )
+    """Both have the same ids. New events may repeat a pair. A row that is already held changes nothing."""
+    rows = _rows_of(new, old)
+    replaced = np.append(old.values, np.float32(np.nan))[rows]
+    held_times = np.append(old.times, np.nan)[rows] if len(new.times) else NO_TIMES
+    if new.index.training.events:
+        new, differs = _added_up(new, replaced, held_times)
     else:
-        differs = (later >= 0) & (new.values != replaced)
-    new, rows, replaced = new.take(differs), rows[differs], replaced[differs]
+        differs = new.values != replaced
+        if len(new.times):
+            differs &= ~(new.times < held_times)
+        new = new.take(differs)
+    rows, replaced = rows[differs], replaced[differs]
 
     # Each user's new rows follow those that stay.
     stays = np.ones(len(old), bool)
