@@ -6,10 +6,11 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import Rows
+from plsa_cli.kernels.linear import dot, products_with
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import inline, kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
-from plsa_cli.kernels.runtime.simd import LANES, Chunks, Vector, fma, load, splat, store
+from plsa_cli.kernels.runtime.simd import LANES, Chunks, fma, load, splat, store
 
 
 class Regressions(NamedTuple):
@@ -21,27 +22,6 @@ class Regressions(NamedTuple):
     features: Array
     shared: Array
     penalties: Array
-
-
-@inline
-def _dot(left: Array, right: Array, chunks: Chunks) -> float:
-    sums = splat(0)
-    for at in range(0, len(chunks) * LANES, LANES):
-        sums = fma(load(left, at), load(right, at), sums)
-    return simd.total(sums)
-
-
-@inline
-def _products(
-    problem: Regressions, first: int, count: int, vector: Array, chunks: Chunks, space: Array
-) -> Vector:
-    """Of the vector with the features of up to 16 entries."""
-    for entry in range(count):
-        other, product = np.uint32(problem.entries.columns[first + entry]), splat(0)
-        for at in range(0, len(chunks) * LANES, LANES):
-            product = fma(load(problem.features, (other, at)), load(vector, at), product)
-        store(space, (entry, 0), product)
-    return simd.totals(space, (0, 0))
 
 
 @inline
@@ -60,7 +40,9 @@ def _apply(
         store(out, at, (load(problem.shared, at) + problem.penalties[row]) * load(vector, at))
     for first in range(entries.starts[row], entries.starts[row + 1], LANES):
         count, first = min(LANES, entries.starts[row + 1] - first), max(first, 0)
-        products = _products(problem, first, count, vector, chunks, space)
+        products = products_with(
+            vector, problem.features, entries.columns[first : first + count], chunks, space
+        )
         if target_share:  # The first pass over a row fetches what the next entries need.
             for other in entries.columns[first + count : first + count + LANES]:
                 for at in range(0, width, LANES):
@@ -97,7 +79,9 @@ def _curvature(problem: Regressions, row: int, vector: Array, chunks: Chunks, sp
         )
     for first in range(entries.starts[row], entries.starts[row + 1], LANES):
         count, first = min(LANES, entries.starts[row + 1] - first), max(first, 0)
-        products = _products(problem, first, count, vector, chunks, space)
+        products = products_with(
+            vector, problem.features, entries.columns[first : first + count], chunks, space
+        )
         sums += simd.first_lanes(count, products * products * load(entries.values, first), 0.0)
     return simd.total(sums)
 
@@ -117,14 +101,14 @@ def _solve(
         for steps_left in range(steps - 1, -1, -1):
             for at in range(0, width, LANES):
                 store(curved, at, load(gradient, at) * load(scales, at))
-            size = _dot(gradient, curved, chunks)
+            size = dot(gradient, curved, chunks)
             if not size > 1e-14:
                 break
             for at in range(0, width, LANES):
                 store(direction, at, fma(size / before, load(direction, at), load(curved, at)))
             if steps_left:
                 _apply(problem, row, direction, 0, curved, chunks, space)
-                step = -size / _dot(direction, curved, chunks)
+                step = -size / dot(direction, curved, chunks)
             else:
                 step = -size / _curvature(problem, row, direction, chunks, space)
             before = size

@@ -4,7 +4,6 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import Rows
-from plsa_cli.kernels.normal import fill_normal
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import kernel
 from plsa_cli.kernels.runtime.schedule import Queue, claimed, share
@@ -51,12 +50,10 @@ def _sweep(
     weights: Array,
     masses: Array,
     penalties: Array,
-    seed: int,
     residuals: Array,
     vectors: Array,
     pulls: Array,
     shares: Array,
-    noise: Array,
 ) -> None:
     for chunk in claimed(queue, vectors.shape[1] // LANES, 1):
         at = chunk * LANES
@@ -73,9 +70,6 @@ def _sweep(
                 even += load(pulls, (users[-1], 0))
             old, precision = load(vectors, (item, at)), load(penalties, at) + masses[item]
             new = fma(masses[item], old, even + odd) / precision
-            if seed:
-                fill_normal(noise, LANES, seed + item * vectors.shape[1] + at)
-                new += load(noise, 0) / simd.sqrt(precision)
             store(vectors, (item, at), new)
             for user in users:
                 add_to(pulls, (user, 0), (old - new) * shares[np.uint32(user)])
@@ -89,19 +83,17 @@ def sweep_implicit(
     weights: Array,
     masses: Array,
     penalties: Array,
-    seed: int,
     residuals: Array,
     vectors: Array,
 ) -> None:
     """Solve for each y_j in turn in Σ_u w_u ‖residual_u‖² + Σ_j Σ_f penalty_f y_jf², and update the residuals.
 
-    With a seed other than 0, each y_j is drawn from its conditional instead. The dimensions do not
-    interact, so threads take 16 each.
+    The dimensions do not interact, so threads take 16 each.
     """
     scales = (np.maximum(counts, 1) ** -0.5).astype(np.float32)
-    arguments = raters, scales, weights, masses, penalties, seed, residuals, vectors
+    arguments = raters, scales, weights, masses, penalties, residuals, vectors
     share(
         _sweep,
         *arguments,
-        scratch=lambda: (simd.zeros(len(residuals), LANES), np.empty_like(scales), simd.zeros(LANES)),
+        scratch=lambda: (simd.zeros(len(residuals), LANES), np.empty_like(scales)),
     )

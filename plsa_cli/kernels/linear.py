@@ -1,4 +1,4 @@
-"""Small dense systems, on the upper triangle of a padded float32 matrix."""
+"""Small dense products and systems, on padded float32 arrays. A system is its matrix's upper triangle."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import inline
 from plsa_cli.kernels.runtime.simd import (
     LANES,
+    Vector,
     add_to,
     first_lanes,
     fma,
@@ -16,6 +17,38 @@ from plsa_cli.kernels.runtime.simd import (
     store,
     where_above,
 )
+
+
+@inline
+def dot(left: Array, right: Array, chunks: simd.Chunks) -> float:
+    sums = splat(0)
+    for at in range(0, len(chunks) * LANES, LANES):
+        sums = fma(load(left, at), load(right, at), sums)
+    return simd.total(sums)
+
+
+@inline
+def set_product(out: Array, vector: Array, matrix: Array, chunks: simd.Chunks) -> None:
+    """out = vector · matrix, in four sums that need not wait for each other."""
+    for at in range(0, len(chunks) * LANES, LANES):
+        s0 = s1 = s2 = s3 = splat(0)
+        for k in range(0, len(chunks) * LANES, 4):
+            s0 = fma(vector[k], load(matrix, (k, at)), s0)
+            s1 = fma(vector[k + 1], load(matrix, (k + 1, at)), s1)
+            s2 = fma(vector[k + 2], load(matrix, (k + 2, at)), s2)
+            s3 = fma(vector[k + 3], load(matrix, (k + 3, at)), s3)
+        store(out, at, (s0 + s1) + (s2 + s3))
+
+
+@inline
+def products_with(vector: Array, features: Array, rows: Array, chunks: simd.Chunks, space: Array) -> Vector:
+    """Of the vector with the features of the first 16 of `rows`. Lanes past their end hold what `space` held."""
+    for entry in range(min(LANES, len(rows))):
+        row, product = np.uint32(rows[entry]), splat(0)
+        for at in range(0, len(chunks) * LANES, LANES):
+            product = fma(load(features, (row, at)), load(vector, at), product)
+        store(space, (entry, 0), product)
+    return simd.totals(space, (0, 0))
 
 
 @inline

@@ -19,6 +19,5 @@ def mixed_bits(counter: int) -> np.uint64:
 def fill_uniform(numbers: Array, count: int, counter: int) -> None:
     """Numbers strictly between 0 and 1."""
     for at in range(count):
-        numbers[at] = (
-            np.float32(np.int32(mixed_bits(counter + at) >> np.uint64(41))) + np.float32(0.5)
-        ) * np.float32(2**-23)
+        whole = np.float32(np.int32(mixed_bits(counter + at) >> np.uint64(41)))
+        numbers[at] = (whole + np.float32(0.5)) * np.float32(2**-23)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 from plsa_cli.kernels import gibbs
 from plsa_cli.kernels.gibbs import NOT_ORDINAL, Effects, Given, Ordinal
-from plsa_cli.kernels.implicit import column_masses, sweep_implicit
+from plsa_cli.kernels.gibbs.implicit import Basis, draw_implicit
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.levels import rating_moments
 from plsa_cli.kernels.runtime import simd
@@ -38,7 +38,7 @@ class Case:
             simd.pad(self.features),
             self.weights.astype(np.float32),
             np.full(ROWS, OWN_PRECISION, np.float32),
-            simd.pad(np.tile(self.prior_mean, (ROWS, 1))),
+            simd.pad(self.vectors[:, : self.size] - self.prior_mean),
             *map(
                 _padded,
                 (self.prior, np.linalg.inv(self.prior), np.linalg.inv(np.linalg.cholesky(self.prior))),
@@ -57,7 +57,7 @@ def assert_normal(draws, mean, precision):
     assert stats.kstest(whitened[:, -1], "norm").pvalue > 1e-3
 
 
-@pytest.mark.parametrize(("count", "size"), [(1, 2), (3, 31), (12, 35), (13, 5), (70, 16), (21, 35)])
+@pytest.mark.parametrize(("count", "size"), [(1, 2), (3, 31), (17, 35), (32, 5), (33, 5), (70, 16), (41, 35)])
 @pytest.mark.parametrize("relaxation", [0.0, 0.7])
 def test_a_rows_vector(count, size, relaxation):
     case = Case(count, size)
@@ -101,8 +101,8 @@ def test_ordinal_latents_and_the_slopes_along_the_cuts():
     ordinal = Ordinal(
         np.tile(levels, ROWS),
         latents,
-        np.tile(np.float32(cuts), (ROWS, 1)),
-        np.zeros((ROWS, 2, 4), np.float32),
+        np.float32(cuts)[:, None].repeat(ROWS, 1),
+        np.zeros((2, 4, ROWS), np.float32),
     )
     case.draw(1, ordinal=ordinal)
     deviations = (case.weights * OWN_PRECISION) ** -0.5
@@ -125,32 +125,26 @@ def test_ordinal_latents_and_the_slopes_along_the_cuts():
     slopes = [
         (log_likelihood(cuts + nudge) - log_likelihood(cuts - nudge)) / 2e-5 for nudge in np.eye(4) * 1e-5
     ]
-    np.testing.assert_allclose(ordinal.cut_scores[0, 0], slopes, rtol=0.01, atol=1e-3)
+    np.testing.assert_allclose(ordinal.cut_scores[0, :, 0], slopes, rtol=0.01, atol=1e-3)
 
 
 def test_implicit_vectors():
-    """The dimensions are independent, so with equal targets each is a draw of its own."""
+    """Many copies of one small problem. Its rows have the precision 4 and its y's 8, so the basis doubles them."""
     rng = np.random.default_rng(0)
     pattern, targets = rng.random((9, 3)) < 0.6, rng.normal(size=9)
-    counts, ones = pattern.sum(1), np.ones(9, np.float32)
-    rated = Rows(np.append(0, counts.cumsum()), np.nonzero(pattern)[1].astype(np.int32), ones[:0])
-    residuals = simd.pad(np.tile(targets[:, None], ROWS))
-    vectors = simd.zeros(3, ROWS)
-    penalties = np.full(ROWS, 2, np.float32)
-    for seed in range(1, 20):
-        sweep_implicit(
-            rated.transposed(3),
-            counts,
-            ones,
-            column_masses(rated, ones, 3),
-            penalties,
-            seed << 50,
-            residuals,
-            vectors,
-        )
-    design = pattern / np.sqrt(np.maximum(counts, 1))[:, None]
-    precision = design.T @ design + 2 * np.eye(3)
-    assert_normal(vectors.T, np.linalg.solve(precision, design.T @ targets), precision)
+    scales, copies = np.maximum(pattern.sum(1), 1) ** -0.5, ROWS // 16
+    design = pattern * scales[:, None]
+    raters = sparse.csr_array(sparse.block_diag([sparse.csr_array(pattern.T)] * copies))
+    raters = Rows(raters.indptr, raters.indices, np.zeros(0, np.float32))
+    masses, scales = (np.tile(np.float32(each), copies) for each in ((design**2).sum(0), scales))
+    deviations, vectors = simd.pad(np.tile(targets[:, None], (copies, 16))), simd.zeros(3 * copies, 16)
+    basis = Basis(_padded(2 * np.eye(16)), _padded(np.eye(16) / 2), np.full(16, 2, np.float32))
+    for seed in range(20):
+        draw_implicit(raters, masses, scales, basis, seed << 50, deviations, vectors)
+    precision = 4 * design.T @ design + 8 * np.eye(3)
+    draws = vectors.reshape(copies, 3, 16).transpose(0, 2, 1).reshape(-1, 3)
+    assert_normal(draws, np.linalg.solve(precision, 4 * design.T @ targets), precision)
+    np.testing.assert_allclose(deviations[:9], targets[:, None] - design @ vectors[:3], atol=1e-4)
 
 
 def test_the_moments_of_an_ordinal_rating():

@@ -74,7 +74,7 @@ def test_implicit_sweeps_solve_their_ridge_regression():
     penalties = rng.random(32, np.float32) + 1
     residuals, vectors, masses = simd.pad(targets), simd.zeros(8, 32), column_masses(rated, weights, 8)
     for _ in range(60):
-        sweep_implicit(rated.transposed(8), counts, weights, masses, penalties, 0, residuals, vectors)
+        sweep_implicit(rated.transposed(8), counts, weights, masses, penalties, residuals, vectors)
 
     design = pattern / np.sqrt(np.maximum(counts, 1))[:, None]
     for at in 0, 31:

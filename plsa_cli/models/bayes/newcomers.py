@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.layout import Rows, nearest_levels, sums_of
+from plsa_cli.kernels.layout import Rows, counts_of, nearest_levels, sums_of
 from plsa_cli.kernels.products import times_dense_on_all_cores
 from plsa_cli.kernels.scoring import dots
 from plsa_cli.models.bayes.posterior import Summary, spreads_of, with_ones
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, user_keys
-from plsa_cli.models.moments import second_moments
+from plsa_cli.models.moments import moments_with_ones, second_moments
 from plsa_cli.models.stored import Arrays, Stored
 from plsa_cli.models.table import Table
 from plsa_cli.models.time_slots import slots_of, user_periods
@@ -41,21 +41,23 @@ class NewcomerPrior(Arrays):
         vectors, counts = np.column_stack([biases, factors[0]]), np.diff(rated.starts)
         shares = (counts / counts.sum()).astype(np.float32)
         mean = shares @ vectors
-        covariance = second_moments(vectors - mean, counts)
+        covariance = second_moments(vectors, counts, around=mean)
         # Users rate what suits them, which lifts their scores above the mean vector's.
-        picked = times_dense_on_all_cores(rated.weighted(np.ones(len(rated.columns))), factors[1])
-        mean[0] += np.einsum("ij,ij->", factors[0] - mean[1:], picked, dtype=float) / counts.sum()
+        users = rated.per_entry(np.arange(len(counts), dtype=np.int32))
+        picked = dots(factors[0], users, factors[1], rated.columns).sum(dtype=float)
+        typical = counts_of(rated.columns, len(factors[1])) @ (factors[1] @ mean[1:])
+        mean[0] += (picked - typical) / counts.sum()
         return cls(mean=mean, covariance=covariance, noise_variance=noise_variance)
 
     def spreads(self, item_factors: Array, item_counts: Array, counts: Array) -> Array:
         """The posterior variance of a typical score, for users with so many ratings of typical items."""
-        moments = second_moments(with_ones(item_factors), item_counts)
+        moments = moments_with_ones(item_factors, item_counts)
         return spreads_of(self.covariance, moments, counts / self.noise_variance)
 
 
 def _typical_shares(counts: Array) -> Array:
     """Most ids that a fit never saw are rare, but most questions are about the others. √n lies between."""
-    return np.sqrt(counts) / np.sqrt(counts).sum()
+    return (np.sqrt(counts) / np.sqrt(counts).sum()).astype(np.float32)
 
 
 def fill_unknown_user(
@@ -76,8 +78,8 @@ def fill_unknown_item(items: Summary, factors: tuple[Array, Array], counts: tupl
     """
     shares, vectors = _typical_shares(counts[1]), np.column_stack([items.biases, factors[1]])
     items.biases[-1] = vectors[-1, 0] = shares @ items.biases
-    covariance = second_moments(vectors - vectors[-1], shares)
-    moments = second_moments(with_ones(factors[0]), counts[0])
+    covariance = second_moments(vectors, shares, around=vectors[-1])
+    moments = moments_with_ones(factors[0], counts[0])
     items.spread[-1] = np.trace(covariance @ moments) + shares @ items.spread
 
 

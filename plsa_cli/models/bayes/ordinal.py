@@ -27,21 +27,23 @@ class Cuts:
     def __init__(self, table: Table, levels: Array, precision: float) -> None:
         rated, users, self.precision = nearest_levels(levels, table.values), table.n_users, precision
         common = _cuts_by_frequency(rated, len(levels))
-        self.common, self.offsets = common.copy(), np.zeros((users, len(common)), np.float32)
+        self.common, self.offsets = common.copy(), np.zeros((len(common), users), np.float32)
         ends = np.concatenate([common[:1] - 1, common, common[-1:] + 1])
-        cuts = np.tile(np.concatenate([[-1e6], common, [1e6]]).astype(np.float32), (users, 1))
+        cuts = np.concatenate([[-1e6], common, [1e6]], dtype=np.float32)[:, None].repeat(users, 1)
         latents = ((ends[1:] + ends[:-1]) / 2)[rated]
-        self.ordinal = Ordinal(rated, latents, cuts, np.zeros((users, 2, len(ends)), np.float32))
+        self.ordinal = Ordinal(rated, latents, cuts, np.zeros((2, *cuts.shape), np.float32))
 
     def move_all(self) -> None:
         """The outer two of the common cuts stay, and so fix the latent scale."""
-        slopes, curvatures = self.ordinal.cut_scores.sum(0)[:, 2:-2]
+        slopes, curvatures = self.ordinal.cut_scores[:, 2:-2].sum(2)
         gaps = np.diff(self.common)
         room = np.minimum(gaps[1:], gaps[:-1]) / 4
         self.common[1:-1] += (slopes / (curvatures + 10) / 2).clip(-room, room)
 
-        slopes, curvatures = self.ordinal.cut_scores[:, :, 1:-1].transpose(1, 0, 2)
-        self.offsets += (slopes - self.precision * self.offsets) / (curvatures + self.precision) / 2
-        gaps = np.diff(self.common + self.offsets, axis=1, prepend=0)
-        gaps[:, 1:] = np.maximum(gaps[:, 1:], np.diff(self.common) / 10)
-        self.ordinal.cuts[:, 1:-1] = gaps.cumsum(1)
+        for cut, offsets in enumerate(self.offsets, 1):  # One at a time, to stay in cache.
+            slopes, curvatures = self.ordinal.cut_scores[:, cut]
+            offsets += (slopes - self.precision * offsets) / (curvatures + self.precision) / 2
+        cuts = self.ordinal.cuts[1:-1]
+        cuts[0] = self.common[0] + self.offsets[0]
+        for cut, gap in enumerate(np.diff(self.common), 1):
+            cuts[cut] = cuts[cut - 1] + np.maximum(gap + self.offsets[cut] - self.offsets[cut - 1], gap / 10)

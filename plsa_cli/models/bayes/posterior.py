@@ -14,7 +14,7 @@ from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.sampler import Chain, Side
 from plsa_cli.models.bayes.time_effects import MeanEffects, Slots
-from plsa_cli.models.moments import second_moments
+from plsa_cli.models.moments import moments_with_ones
 from plsa_cli.models.stored import Arrays, Stored
 
 WINDOW = 10
@@ -65,7 +65,7 @@ class SideMeans:
             "noise": 1 / side.weights,
             "effects": side.effects.values,
             "effect variances": 1 / side.effects.precisions,
-            "cuts": side.ordinal.cuts[:, :-1],
+            "cuts": side.ordinal.cuts[:-1],
         }
 
     def __getitem__(self, name: str) -> Array:
@@ -80,7 +80,7 @@ class SideMeans:
     def close_window(self, side: Side, other: Side, noise_precision: float) -> Array:
         """The window's mean vectors. Its last draw tells each row's uncertainty."""
         means = self._window[:, : side.size] / self._in_window
-        moments = second_moments(with_ones(other.vectors[:, 1 : side.size]), other.counts)
+        moments = moments_with_ones(other.vectors[:, 1 : side.size], other.counts)
         precisions = noise_precision * side.weights * side.counts
         self._spread += self._in_window * spreads_of(np.linalg.inv(side.precision), moments, precisions)
         means[side.counts == 0] = side.line[0, : side.size]
@@ -92,7 +92,7 @@ class SideMeans:
         return Summary(biases=self["biases"], noise=self["noise"] * noise_variance, spread=spread)
 
     def cuts(self) -> Array:
-        return self["cuts"].reshape(len(self._spread), -1 if self["cuts"].size else 0)
+        return self["cuts"].T.reshape(len(self._spread), len(self["cuts"])).copy()
 
     def effects(self, slots: Slots) -> MeanEffects:
         return MeanEffects.of(slots, self["effects"], self["effect variances"])
@@ -131,9 +131,12 @@ class LowRankSum:
         turns = root @ leading / balance, inverse_root @ leading * balance
         return cores.map_parts(lambda at: sides[at] @ turns[at].astype(np.float32), range(2))
 
-    def factors(self) -> list[Array]:
+    def factors(self, total_weight: float = 1) -> list[Array]:
+        """Of the sum, divided by the total weight."""
         sides = self._truncated([np.hstack(terms) for terms in self._terms])
-        return [side / scale for side, scale in zip(sides, self._scales, strict=True)]
+        for side, scale in zip(sides, self._scales, strict=True):
+            side /= scale * np.float32(np.sqrt(total_weight))
+        return sides
 
 
 class Posterior:
@@ -179,4 +182,4 @@ class Posterior:
         return self._noise / self.users.sweeps
 
     def factors(self) -> list[Array]:
-        return [side / np.float32(np.sqrt(self.users.sweeps)) for side in self._products.factors()]
+        return self._products.factors(self.users.sweeps)

@@ -1,23 +1,21 @@
 """The Gibbs sampler. `Chain.sweep` lists its conditionals, and the numbers are the steps of the story in priors.py."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import gibbs
 from plsa_cli.kernels.gibbs import NOT_ORDINAL, Effects, Given, Layout
-from plsa_cli.kernels.implicit import column_masses, sweep_implicit
+from plsa_cli.kernels.gibbs.implicit import Basis, draw_implicit
+from plsa_cli.kernels.implicit import column_masses
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.bayes.design import Design
 from plsa_cli.models.bayes.ordinal import Cuts
 from plsa_cli.models.bayes.priors import Gamma, Priors
+from plsa_cli.models.moments import parts_of
 
 _RELAXATION = 0.7
-_ROWS_PER_PART = 4096
 _PLAIN_SWEEPS = 2
 """From a cold start there is nothing to gain by overshooting."""
 _FIRST_BIAS_PRECISION, _FIRST_FACTOR_PRECISION, _FIRST_NOISE_PRECISION = 5.0, 20.0, 1.5
@@ -33,10 +31,21 @@ def _padded(matrix: Array) -> Array:
     return padded
 
 
+def _root_of_inverse(precision: Array) -> Array:
+    """R, where Rᵀ R is the covariance."""
+    return np.linalg.inv(np.linalg.cholesky(precision))
+
+
+def _scatter_of(vectors: Array) -> Array:
+    return np.sum(
+        cores.map_parts(lambda rows: vectors[rows].T @ vectors[rows], parts_of(len(vectors))), axis=0
+    )
+
+
 class Side:
     """The current draws for the users, or for the items. Each of them is a row.
 
-    A row's prior mean is m + s log n + Σ y_j / √n. `_features` and `_whitened` are scratch space.
+    A row's prior mean is m + s log n + Σ y_j / √n, and its deviation is its vector less that.
     """
 
     def __init__(
@@ -53,20 +62,18 @@ class Side:
         self.counts = np.diff(layout.starts)
         self.rated = Rows(layout.starts, layout.others, np.zeros(0, np.float32))
         self.ordinal, self.residuals = NOT_ORDINAL, np.empty(len(layout.others), np.float32)
-        self.vectors, self.prior_means, self._whitened = simd.zeros(3, len(self.counts), size)
+        self.vectors, self.deviations = simd.zeros(2, len(self.counts), size)
         self.implicit_vectors, self._features = simd.zeros(2, others, size)
-        self.weights, self._ones = np.ones((2, len(self.counts)), np.float32)
+        self.weights = np.ones(len(self.counts), np.float32)
         self.line = simd.zeros(2, size)
         """m and s."""
-        self.line_features = np.stack([self._ones, np.log(np.maximum(self.counts, 1), dtype=np.float32)])
+        self.line_features = np.stack(
+            [np.ones_like(self.weights), np.log(np.maximum(self.counts, 1), dtype=np.float32)]
+        )
         self._line_gram = self.line_features.astype(float) @ self.line_features.T
         self.precision = np.diag([_FIRST_BIAS_PRECISION] + [_FIRST_FACTOR_PRECISION] * (size - 1))
-        self._masses = column_masses(self.rated, self._ones, others)
-
-    def _by_parts(self, step: Callable[[slice], Any]) -> list[Any]:
-        """On runs of rows that stay in cache."""
-        starts = range(0, len(self.counts), _ROWS_PER_PART)
-        return cores.map_parts(step, [slice(start, start + _ROWS_PER_PART) for start in starts])
+        self._masses = column_masses(self.rated, np.ones_like(self.weights), others)
+        self._scales = (np.maximum(self.counts, 1) ** -0.5).astype(np.float32)
 
     def draw_rows(
         self, residuals: Array, other_vectors: Array, other_weights: Array, noise_precision: float
@@ -75,13 +82,13 @@ class Side:
         self._features[:, : other_vectors.shape[1]] = other_vectors
         self._features[:, 0] = 1  # What multiplies this side's bias.
         self.sweeps += 1
-        root = np.linalg.inv(np.linalg.cholesky(self.precision))
+        root = _root_of_inverse(self.precision)
         given = Given(
             residuals=residuals,
             features=self._features,
             other_weights=other_weights,
             own_precisions=self.weights * np.float32(noise_precision),
-            prior_means=self.prior_means,
+            deviations=self.deviations,
             prior_precision=_padded(self.precision),
             prior_covariance=_padded(root.T @ root),
             prior_root=_padded(root),
@@ -102,57 +109,43 @@ class Side:
             values = effects.values[first:last]
             effects.precisions[group] = priors.effects.draw_precision(len(values), values @ values, rng)
 
-        def scatter_of(rows: slice) -> Array:
-            deviations = self.vectors[rows] - self.prior_means[rows]
-            return deviations.T @ deviations
-
-        scatter = sum(self._by_parts(scatter_of)) + self.line.T @ self.line
+        scatter = _scatter_of(self.deviations) + self.line.T @ self.line
         self.precision = priors.vectors.draw_precision(len(self.vectors) + 2, scatter[:size, :size], rng)
 
         if self.sweeps == 1:
             implicit_precision = self.precision / _FIRST_IMPLICIT_VARIANCE
         else:
             implicit_precision = priors.implicit.draw_precision(
-                len(implicit), (implicit.T @ implicit)[:size, :size], rng
+                len(implicit), _scatter_of(implicit)[:size, :size], rng
             )
-        self.draw_prior_means(raters, implicit_precision)
+        self.draw_line()
+        self.draw_implicit(raters, implicit_precision)
 
-    def draw_prior_means(self, raters: Rows, implicit_precision: Array) -> None:
-        """m, s and each y_j. Where Λ is the identity and Λ_y is diagonal, the dimensions can be drawn apart."""
-        root = np.linalg.cholesky(self.precision)
-        inverse_root = np.linalg.inv(root)
-        penalties, rotation = np.linalg.eigh(inverse_root @ implicit_precision @ inverse_root.T)
-        whiten, unwhiten = _padded(root @ rotation), _padded(rotation.T @ inverse_root)
-        deviations, features = self._whitened, self.line_features
-        implicit = np.matmul(self.implicit_vectors, whiten, out=self._features)
-
-        def whiten_rows(rows: slice) -> Array:
-            return features[:, rows] @ np.matmul(
-                self.vectors[rows] - self.prior_means[rows], whiten, out=deviations[rows]
-            )
-
-        old_line, covariance = self.line @ whiten, np.linalg.inv(self._line_gram + np.eye(2))
-        line = covariance @ (sum(self._by_parts(whiten_rows)) + self._line_gram @ old_line)
-        line = (line + np.linalg.cholesky(covariance) @ self.rng.standard_normal(line.shape)).astype(
-            np.float32
+    def draw_line(self) -> None:
+        """m and s: a regression of the rows on 1 and log n."""
+        features, deviations = self.line_features, self.deviations
+        covariance, root = (
+            np.linalg.inv(self._line_gram + np.eye(2)),
+            _padded(_root_of_inverse(self.precision)),
         )
-        self._by_parts(
-            lambda rows: np.add(
-                deviations[rows], features[:, rows].T @ (old_line - line), out=deviations[rows]
-            )
-        )
+        pull = features @ deviations + self._line_gram @ self.line
+        noise = np.linalg.cholesky(covariance) @ self.rng.standard_normal(self.line.shape) @ root
+        line = (covariance @ pull + noise).astype(np.float32)
+        for rows in parts_of(len(deviations)):
+            deviations[rows] += features[:, rows].T @ (self.line - line)
+        self.line = line
 
-        penalties = np.append(penalties, np.ones(len(whiten) - self.size)).astype(np.float32)
-        seed = int(self.rng.integers(1, 2**62))
-        sweep_implicit(raters, self.counts, self._ones, self._masses, penalties, seed, deviations, implicit)
-
-        self.line = line @ unwhiten
-        np.matmul(implicit, unwhiten, out=self.implicit_vectors)
-        self._by_parts(
-            lambda rows: np.subtract(
-                self.vectors[rows], deviations[rows] @ unwhiten, out=self.prior_means[rows]
-            )
+    def draw_implicit(self, raters: Rows, implicit_precision: Array) -> None:
+        """Each y_j. Where Λ is the identity and Λ_y is diagonal, its dimensions can be drawn apart."""
+        inverse_root = _root_of_inverse(self.precision)
+        precisions, rotation = np.linalg.eigh(inverse_root @ implicit_precision @ inverse_root.T)
+        basis = Basis(
+            into=_padded(np.linalg.inv(inverse_root) @ rotation),
+            back=_padded(rotation.T @ inverse_root),
+            precisions=np.append(precisions, np.ones(-self.size % simd.LANES)).astype(np.float32),
         )
+        seed = int(self.rng.integers(2**62))
+        draw_implicit(raters, self._masses, self._scales, basis, seed, self.deviations, self.implicit_vectors)
 
 
 class Chain:
@@ -173,6 +166,7 @@ class Chain:
         )
         self.items.residuals[:] = self.users.residuals[design.items.origins]
         self.items.vectors[:, 1:size] = self.rng.normal(0, _FIRST_FACTOR_DEVIATION, (table.n_items, size - 1))
+        self.items.deviations[:] = self.items.vectors
 
     def sweep(self) -> None:
         users, items, priors = self.users, self.items, self.priors

@@ -61,7 +61,7 @@ def add_implicit(descent: Descent, settings: ImplicitSettings, earlier: Array | 
 
     def regress() -> None:
         own_parts = np.subtract(whole, anchors, out=anchors)
-        sweep_implicit(raters, counts, weights, masses, penalties, 0, own_parts, vectors)
+        sweep_implicit(raters, counts, weights, masses, penalties, own_parts, vectors)
         np.subtract(whole, own_parts, out=anchors)
 
     descent.anchors, descent.after_epoch = anchors, regress
