@@ -73,6 +73,7 @@ demo: install
 	$(PLSA) recommend results/demo/model.plsa --user 1 --top 5
 
 # Needs git, pdflatex with booktabs, pdftotext, chromium, and the oldest and newest Python that we claim.
+# Its parts can run side by side: make -j2 check-release
 PYTHONS ?= python3.11 python3.13
 KERNEL_TESTS := tests/kernels tests/models/test_contract.py tests/models/test_neighbours.py
 
@@ -90,15 +91,15 @@ check-cpus: install
 
 check-pythons:
 	set -e; for python in $(PYTHONS); do \
-		$$python -m venv --clear .venv-release; \
-		.venv-release/bin/pip install --quiet --constraint requirements.lock --editable '.[dev]'; \
-		.venv-release/bin/pytest; \
+		$$python -m venv --clear .venv-$@; \
+		.venv-$@/bin/pip install --quiet --constraint requirements.lock --editable '.[dev]'; \
+		.venv-$@/bin/pytest; \
 	done
 
 # The lowest versions that pyproject.toml allows, and the newest that there are.
 check-versions:
 	set -e; for constraints in requirements-lowest.txt /dev/null; do \
-		$(PYTHON) -m venv --clear .venv-release; \
-		.venv-release/bin/pip install --quiet --constraint $$constraints --editable '.[dev]'; \
-		.venv-release/bin/pytest; \
+		$(PYTHON) -m venv --clear .venv-$@; \
+		.venv-$@/bin/pip install --quiet --constraint $$constraints --editable '.[dev]'; \
+		.venv-$@/bin/pytest; \
 	done

@@ -47,11 +47,20 @@ PEERS = [
         "surprise",
         {"algorithm": "BaselineOnly", "bsl_options": {"reg_u": 6, "reg_i": 3}},
     ),
-    ("Surprise SVD", "surprise", {"algorithm": "SVD", "n_epochs": 40, "lr_all": 0.007, "reg_all": 0.05}),
-    (
-        "Surprise SVD",
-        "surprise",
-        {"algorithm": "SVD", "n_factors": 64, "n_epochs": 25, "lr_all": 0.012, "reg_all": 0.05},
+    *(
+        (
+            "Surprise SVD",
+            "surprise",
+            {
+                "algorithm": "SVD",
+                "n_factors": k,
+                "n_epochs": epochs,
+                "lr_all": rate,
+                "reg_all": penalty,
+                "init_std_dev": 0.02,
+            },
+        )
+        for k, epochs, rate, penalty in [(100, 40, 0.007, 0.05), (64, 20, 0.012, 0.04), (32, 20, 0.012, 0.04)]
     ),
     ("Surprise KNNBaseline", "surprise", {"algorithm": "KNNBaseline", "k": 20, "sim_options": NEIGHBOURS}),
     *(
@@ -74,13 +83,14 @@ SLOW_PEERS = [
             "algorithm": "SVDpp",
             "cache_ratings": True,
             "n_factors": 32,
-            "n_epochs": 25,
-            "lr_all": 0.012,
-            "reg_all": 0.05,
+            "n_epochs": 20,
+            "lr_all": 0.007,
+            "reg_all": 0.03,
+            "init_std_dev": 0.03,
         },
     ),
-    ("myFM regression", "myfm", {"ordinal": False, "sweeps": 500, "rank": 32}),
-    ("myFM ordinal", "myfm", {"ordinal": True, "sweeps": 500, "rank": 32}),
+    ("myFM regression", "myfm", {"ordinal": False, "sweeps": 50, "rank": 32}),
+    *(("myFM ordinal", "myfm", {"ordinal": True, "sweeps": sweeps, "rank": 32}) for sweeps in (50, 500)),
 ]
 
 
@@ -175,7 +185,7 @@ def races(ours, peers):
         ("implicit-factors", named("Surprise SVD++"), "fit"),
         ("knn-baseline", named("Surprise KNNBaseline"), "both"),
         ("bayes-factors", named("myFM regression"), "fit"),
-        ("bayes-factors", named("myFM ordinal"), "fit"),
+        *(("bayes-factors", [run], "fit") for run in named("myFM ordinal")),
         ("biased-factors", accurate, "process"),
         ("biased-factors", named("cmfrec"), "process"),
         ("biased-factors", factor_peers, "process"),

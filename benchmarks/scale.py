@@ -16,13 +16,20 @@ import numpy as np
 import plsa_cli as plsa
 from benchmarks.common import PLSA, report, seconds, whole_process
 from plsa_cli.data.io.writing import write_csv
-from plsa_cli.data.ratings import DAY
 from plsa_cli.data.sources import load_ratings
 
 MODELS = "prior-plsa", "biased-factors", "bayes-factors"
 ONE_MILLION = "simulated:users=6000,items=3700,ratings=1000000"
 TEN_MILLION = "simulated:users=70000,items=10700,ratings=10000000"
 HUNDRED_MILLION = "simulated:users=480000,items=17770,ratings=100000000"
+
+TRAININGS = [
+    ("prior-plsa", ["max_iterations=6", "restarts=1"]),  # Calibration stays on, since it decides the peak.
+    ("biased-factors", ["max_iterations=6"]),
+    ("bayes-factors", ["max_iterations=12", "time=day"]),
+    ("bayes-factors", ["max_iterations=12"]),
+    ("auto", []),
+]
 
 ITERATION_TIMER = """
 import json, sys, time
@@ -101,66 +108,52 @@ def per_rating(ratings, model, **settings):
     return f"{taken / 20 / len(ratings) * 1e9:.1f}"
 
 
-def write_by_the_day(dataset, file):
-    ratings = load_ratings(dataset)
-    write_csv(replace(ratings, times=ratings.times // DAY * DAY).to_frame(), file)
+def report_shapes():
+    report("shapes", "Nanoseconds per rating and iteration on a million ratings (simulated)", odd_shapes())
+
+
+def report_commands(folder):
+    sets = {"ml-100k": "ml-100k", "MovieLens 1M": "movielens", "10 million (simulated)": TEN_MILLION}
+    rows = ({"Ratings": label} | commands_and_calls(dataset, folder) for label, dataset in sets.items())
+    report("commands", "Seconds as a whole process / as a call", rows)
+
+
+def elsewhere(job, *arguments):
+    """This process must stay small, since a child's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as other:
+        other.submit(job, *arguments).result()
+
+
+def write_ratings(dataset, file):
+    write_csv(load_ratings(dataset).to_frame(), file)
 
 
 def training_from_csv(dataset, folder):
-    """Peak memory, and the median time of an iteration. Times are by the day, as the Netflix Prize's are."""
+    """Peak memory, and the median time of an iteration."""
     file, saved, count = folder / "ratings.csv", folder / "model.plsa", int(dataset.rpartition("=")[2])
-    with ProcessPoolExecutor(
-        1, get_context("spawn")
-    ) as elsewhere:  # A child's peak memory starts at its parent's.
-        elsewhere.submit(write_by_the_day, dataset, file).result()
-    for model in MODELS:
-        # Calibration stays on, since it decides pLSA's peak memory. Later iterations take no more.
-        settings = {
-            "prior-plsa": ["max_iterations=6", "restarts=1"],
-            "bayes-factors": ["max_iterations=12"],
-        }.get(model, ["max_iterations=6"])
-        arguments = [
-            "--dataset",
-            file,
-            "--model",
-            model,
-            *(f"--set={setting}" for setting in settings),
-            "--out",
-            saved,
-        ]
-        taken, peak = whole_process(sys.executable, "-c", ITERATION_TIMER, "train", *arguments)
-        nanoseconds = np.median(json.loads(Path(f"{saved}.json").read_text())[-4:]) / count * 1e9
-        yield {
-            "Ratings": f"{count:,}",
-            "Model": model,
-            "Peak GB": f"{peak:.1f}",
-            "ns per rating and iteration": f"{nanoseconds:.1f}",
-            "Seconds": f"{taken:.0f}",
-        }
+    elsewhere(write_ratings, dataset, file)
+    for model, settings in TRAININGS:
+        arguments = ["--dataset", file, "--model", model, *(f"--set={setting}" for setting in settings)]
+        program = [sys.executable, "-c", ITERATION_TIMER] if settings else PLSA
+        taken, peak = whole_process(*program, "train", *arguments, "--out", saved)
+        row = {"Ratings": f"{count:,}", "Model": model, "Settings": " ".join(settings)}
+        row |= {"Peak GB": f"{peak:.1f}", "Seconds": f"{taken:.0f}"}
+        if settings:
+            iteration = np.median(json.loads(Path(f"{saved}.json").read_text())[-4:])
+            row["ns per rating and iteration"] = f"{iteration / count * 1e9:.1f}"
+        yield row
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         sizes = [ONE_MILLION, TEN_MILLION] + [HUNDRED_MILLION] * ("--quick" not in sys.argv)
-        for model in MODELS:  # Compile what is not yet cached.
+        for model in *MODELS, "auto":  # Compile what is not yet cached.
             whole_process(
                 *PLSA, "train", "--dataset=simulated", "--model", model, "--out", folder / "model.plsa"
             )
             whole_process(*PLSA, "recommend", folder / "model.plsa")
-        report(
-            "training",
-            "Training from a CSV (simulated)",
-            (row for size in sizes for row in training_from_csv(size, folder)),
-        )
-        if "--training" not in sys.argv:
-            sets = {"ml-100k": "ml-100k", "MovieLens 1M": "movielens", "10 million (simulated)": TEN_MILLION}
-            rows = (
-                {"Ratings": label} | commands_and_calls(dataset, folder) for label, dataset in sets.items()
-            )
-            report("commands", "Seconds as a whole process / as a call", rows)
-            report(
-                "shapes",
-                "Nanoseconds per rating and iteration on a million ratings (simulated)",
-                odd_shapes(),
-            )
+        elsewhere(report_shapes)
+        elsewhere(report_commands, folder)
+        rows = (row for size in sizes for row in training_from_csv(size, folder))
+        report("training", "Training from a CSV (simulated)", rows)

@@ -186,7 +186,7 @@ def _progress(name: str, steps: list[Step], metric: str) -> Axes:
 @own_style
 def tuning_figures(name: str, search: Search, metric: str) -> list[Picture | None]:
     """The line search, the final grid and the progress of drawn trials, where the search had them."""
-    is_drawn = search.steps[-1].stage in ("random", "optuna")
+    is_drawn = any(step.stage in ("random", "optuna") for step in search.steps)
     line, plane = ([step for step in search.steps if step.stage == stage] for stage in ("line", "plane"))
     drawn = [
         _line_search(name, next(iter(search.space)), line, metric) if line else None,

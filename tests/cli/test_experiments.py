@@ -80,6 +80,7 @@ def test_a_tuned_config_runs_unchanged_and_keeps_scored_ratings_out_of_every_tes
         "grid",
         "zoom",
         "plane",
+        "final",
     ]
     assert {path.name for path in Path("tuned").glob("*.png")} == {
         "figure-1-proposed.png",

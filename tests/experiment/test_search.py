@@ -21,3 +21,14 @@ def test_a_search_finds_the_bottom_of_a_bowl_between_its_grid_points(method, sta
     search.grid_and_zoom() if method == "grid" else search.optuna(80, seed=0)
     assert search.best.point == {"x": pytest.approx(2.9, rel=0.2), "n": pytest.approx(11, abs=2), "kind": "b"}
     assert isinstance(search.best.point["n"], int)
+
+
+def test_the_finalists_are_judged_without_short_cuts():
+    def scorer(points, stage):
+        return [(point["x"] - (3 if stage == "final" else 2)) ** 2 + (stage == "final") for point in points]
+
+    search = Search({"x": 1}, {"x": range(1, 9)}, scorer)
+    search.grid_and_zoom()
+    assert search.best.point == {"x": 2}
+    search.decide_among_best()
+    assert search.best == ("final", {"x": 3}, 1)

@@ -13,6 +13,7 @@ from plsa_cli.models.settings import SearchSpace
 Point = dict[str, Any]
 Scorer = Callable[[Sequence[Point], str], Sequence[float]]
 
+FINAL, _FINALISTS = "final", 4
 _MOST_POINTS = 10_000
 _OPTUNA_BATCH = 4
 """Fixed, so that the search does not depend on the number of cores."""
@@ -60,7 +61,8 @@ class Search:
 
     @property
     def best(self) -> Step:
-        return min(self.steps, key=lambda step: step.score)
+        finalists = [step for step in self.steps if step.stage == FINAL]
+        return min(finalists or self.steps, key=lambda step: step.score)
 
     def _try(self, stage: str, points: Sequence[Point]) -> list[float]:
         names = [
@@ -104,6 +106,12 @@ class Search:
         shares = {key: (rng.permutation(trials) + rng.random(trials)) / trials for key in self.space}
         points = [{key: self._at(key, float(shares[key][at])) for key in self.space} for at in range(trials)]
         self._try("random", points if self.space else [])
+
+    def decide_among_best(self) -> None:
+        """Score the best few again, for a scorer that takes short cuts in all other stages."""
+        ranked = {repr(step.point): step.point for step in sorted(self.steps, key=lambda step: step.score)}
+        points = list(ranked.values())[:_FINALISTS]
+        self.steps += [Step(FINAL, *step) for step in zip(points, self._scorer(points, FINAL), strict=True)]
 
     def _at(self, key: str, share: float) -> Any:
         """The value that lies this share of the way through a setting's range: geometrically, if that is positive."""

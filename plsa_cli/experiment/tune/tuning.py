@@ -23,7 +23,7 @@ from plsa_cli.experiment.folder import ResultsFolder
 from plsa_cli.experiment.run.cache import Runner
 from plsa_cli.experiment.run.trials import Outcome, Trial
 from plsa_cli.experiment.study import Study
-from plsa_cli.experiment.tune.search import Point, Search, Step
+from plsa_cli.experiment.tune.search import FINAL, Point, Search, Step
 from plsa_cli.experiment.versions import versions
 from plsa_cli.models.settings import SearchSpace
 from plsa_cli.progress import log
@@ -184,14 +184,16 @@ def _validation_as_test(study: Study, ratings: Ratings, held_out: Array) -> Arra
 def _search(
     config: Config, entry: Entry, ratings: Ratings, roles: Array, target: Target, runner: Runner
 ) -> Search:
-    classes.recipe_of(entry.model, entry.settings).check(ratings)
+    recipe = classes.recipe_of(entry.model, entry.settings)
+    recipe.check(ratings)
     test, top = Tested.of(ratings, roles), target.ranking.lengths[0] if target.ranking else 0
     failures: list[FitError] = []
 
     def score(points: Sequence[Point], stage: str) -> list[float]:
         entries = (entry._replace(settings=entry.settings | _set_in(point)) for point in points)
         trials = [
-            Trial(ratings, roles, config.split.seed, changed, top, is_tuning=True) for changed in entries
+            Trial(ratings, roles, config.split.seed, changed, top, is_tuning=stage != FINAL)
+            for changed in entries
         ]
         outcomes = runner.run(trials, f"Tuning {entry.name}: {stage}")
         failures.extend(outcome for outcome in outcomes if isinstance(outcome, FitError))
@@ -206,6 +208,8 @@ def _search(
         search.grid_and_zoom()
     else:
         getattr(search, config.tune.method)(config.tune.trials, config.split.seed)
+    if space and recipe.settings.for_tuning() != recipe.settings.for_means_only():
+        search.decide_among_best()
     if math.isinf(search.best.score):
         raise failures[0]
     return search

@@ -94,7 +94,7 @@ class PriorPlsaSettings(MixtureSettings):
         """The paper's iteration runs to convergence, and momentum gets as far in a fifth of the time."""
         settings = super().for_tuning()
         if all(getattr(self, key) == self.presets["paper"][key] for key in ("momentum", *_WITH_MOMENTUM)):
-            return settings.model_copy(update={"momentum": 0.9, "tolerance": _WITH_MOMENTUM["tolerance"]})
+            return settings.model_copy(update=_WITH_MOMENTUM | {"momentum": 0.8, "max_iterations": 100})
         return settings
 
     def prior(self) -> Prior:
