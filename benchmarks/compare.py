@@ -183,6 +183,7 @@ def races(ours, peers):
         ("biased-factors", factor_peers, "fit"),
         ("biased-factors", named("Surprise SVD"), "fit"),
         ("implicit-factors", named("Surprise SVD++"), "fit"),
+        ("implicit-factors", sorted(factor_peers, key=lambda run: run.rmse)[:1], "fit"),
         ("knn-baseline", named("Surprise KNNBaseline"), "both"),
         ("bayes-factors", named("myFM regression"), "fit"),
         *(("bayes-factors", [run], "fit") for run in named("myFM ordinal")),
