@@ -98,8 +98,8 @@ LABEL_PLACES = {
     **dict.fromkeys(
         ["biased-factors", "implicit-factors", "knn-baseline", "bayes-factors"], ((-6, -3), "right")
     ),
-    **dict.fromkeys(["Cornac MF", "Surprise SVD", "Surprise KNNBaseline"], ((6, -4), "left")),
-    "myFM ordinal": ((0, -13), "center"),
+    **dict.fromkeys(["Surprise SVD", "Surprise KNNBaseline"], ((6, -4), "left")),
+    **dict.fromkeys(["Cornac MF", "myFM regression", "myFM ordinal"], ((0, -13), "center")),
 }
 
 

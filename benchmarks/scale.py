@@ -1,6 +1,6 @@
 """Our own commands and API calls, from 100,000 ratings to 100 million, and on odd shapes.
 
-Large and odd sets are simulated. `--quick` leaves out the 100 million.
+Large and odd sets are simulated. `--quick` leaves out the 100 million, and `--training` runs only `train`.
 """
 
 import json
@@ -36,13 +36,16 @@ import json, sys, time
 from plsa_cli.cli import main
 from plsa_cli.models import contract
 from plsa_cli.models.bayes import model
+from plsa_cli.models.plsa import model as mixture
+fits = []
 def timed(iterations, *_):
     ticks = []
     for iteration in iterations:
         ticks.append(time.perf_counter())
         yield iteration
-    json.dump([b - a for a, b in zip(ticks, ticks[1:])], open(sys.argv[-1] + ".json", "w"))
-contract.track = timed
+    fits.append([b - a for a, b in zip(ticks, ticks[1:])])
+    json.dump(fits[0], open(sys.argv[-1] + ".json", "w"))  # A later one is a probe's.
+contract.track = mixture.track = timed
 model.WINDOW = 1  # Fills the low-rank mean as a long run does, so that a short one reaches the same peak.
 main()
 """
@@ -153,7 +156,8 @@ if __name__ == "__main__":
                 *PLSA, "train", "--dataset=simulated", "--model", model, "--out", folder / "model.plsa"
             )
             whole_process(*PLSA, "recommend", folder / "model.plsa")
-        elsewhere(report_shapes)
-        elsewhere(report_commands, folder)
+        if "--training" not in sys.argv:
+            elsewhere(report_shapes)
+            elsewhere(report_commands, folder)
         rows = (row for size in sizes for row in training_from_csv(size, folder))
         report("training", "Training from a CSV (simulated)", rows)
