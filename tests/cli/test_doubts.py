@@ -448,3 +448,10 @@ def test_columns_add_up_and_may_be_a_dict(run):
 def test_ratings_in_a_config_s_place_are_sent_to_dataset(run):
     Path("club.xlsx").write_bytes(b"PK\x03\x04\xaf")
     assert "--dataset" in run("evaluate club.xlsx", 2).stderr
+
+
+@pytest.mark.parametrize(("users", "items"), [(2, 8), (8, 2)])
+def test_a_narrow_matrix_is_read(run, users, items):
+    cells = np.arange(users * items).reshape(users, items) % 5 + 1
+    matrix = pd.DataFrame(cells).add_prefix("film").add_prefix("person", axis=0)
+    assert describe(run, matrix.to_csv(), "--layout matrix")["ratings"] == 16

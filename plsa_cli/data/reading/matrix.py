@@ -91,7 +91,7 @@ def _refuse_tallies(name: str, kind: str, ids: Array | None, sizes: Array) -> No
     """Given the cells' absolute values. One of the last rows, such as a count of votes, may lie off the scale."""
     if ids is None or len(ids) <= 2 * _LAST_LINES:
         return
-    highest = np.fmax.reduce(sizes[:-_LAST_LINES], axis=None)
+    highest = np.fmax.reduce(sizes[:-_LAST_LINES], axis=None, initial=np.nan)
     for label, line in zip(ids[-_LAST_LINES:], sizes[-_LAST_LINES:], strict=True):
         if 2 * (line > 1.5 * highest).sum() > max(np.isfinite(line).sum(), 2):
             raise PlsaError(
