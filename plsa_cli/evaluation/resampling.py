@@ -6,6 +6,7 @@ the unit. But resampling cannot see the luck of a fit, so a difference also coun
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from plsa_cli.arrays import Array
 
 RESAMPLES = 1000
 LEVEL = 0.95
+_MANY_DEGREES = 200
 _CAUTION = 3
 """A few repeats often understate their variance. At its face value, three would give up to 8% false alarms."""
 
@@ -48,6 +50,10 @@ class Estimate:
 
 
 def _reach(errors: Any, freedom: Any) -> Array:
+    if np.all(freedom >= _MANY_DEGREES):
+        # Fisher's expansion of Student's quantile is good to seven digits here. Importing SciPy is 5% of a quick run.
+        z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+        return (z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)) * errors
     from scipy.special import stdtrit
 
     return stdtrit(freedom, (1 + LEVEL) / 2) * errors

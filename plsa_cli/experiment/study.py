@@ -87,7 +87,8 @@ class Study:
             log.warning(
                 f"{repeated.sum():,} pairs of {test.name} are also in {self.ratings.name}, and are not trained on."
             )
-        self.ratings = _joined(self.ratings.take(~repeated), test)
+            self.ratings = self.ratings.take(~repeated)
+        self.ratings = _joined(self.ratings, test)
         return np.arange(len(self.ratings)) >= len(self.ratings) - len(test)
 
     def _find_probe(self) -> Array | None:

@@ -76,3 +76,10 @@ def test_with_no_spread_over_users_a_difference_is_the_paired_t_test_over_repeat
         stats.ttest_rel(*repeats).pvalue
     )
     assert differences(estimates, repeats, np.zeros(2, bool)).p_values < 1e-9
+
+
+@pytest.mark.parametrize("users", [2, 30, 200, 201, 6040, 10**6])
+def test_an_interval_is_student_s_however_many_users_there_are(users):
+    estimate = Estimate(0.0, np.array([-1.0, 0.0, 1.0]), users)
+    reach = stats.t.ppf(0.975, users - 1) * np.sqrt(users / (users - 1))
+    assert estimate.interval == pytest.approx((-reach, reach), rel=3e-7)
