@@ -13,7 +13,7 @@ from plsa_cli.kernels.gibbs import layout_of
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.models.bayes.posterior import LowRankSum
 from plsa_cli.models.bayes.priors import Gamma, Wishart
-from plsa_cli.models.bayes.residuals import directions_of
+from plsa_cli.models.bayes.residuals import leading_components
 from plsa_cli.models.bayes.sampler import Side
 from plsa_cli.models.model import Recipe
 from tests.samples import development_split, held_out_rmse, ratings_of, simulated
@@ -197,7 +197,7 @@ def test_the_ordinal_likelihood_refuses_continuous_ratings():
 def test_residual_neighbours_follow_their_formula():
     model = Recipe.of("bayes-factors").fit(simulated())
     fitted, query = model.parameters, model.locate(simulated())
-    directions = directions_of(fitted.item_factors, model.index.item_counts)
+    directions = leading_components(fitted.item_factors, model.index.item_counts)
     residuals = model.index.training.standardised(simulated().values) - fitted.posterior_mean(query)
     weights = np.maximum(directions @ directions.T, 0) ** 4
     np.fill_diagonal(weights, 0)

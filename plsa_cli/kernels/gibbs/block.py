@@ -37,7 +37,7 @@ class Given(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Its rows are from `first_row` up to `end_row`, and its so many ratings from `start` on."""
+    """The rows from `first_row` up to `end_row`. `start` is their first rating, and `ratings` how many they have."""
 
     first_row: int
     end_row: int

@@ -81,9 +81,8 @@ def _draw_from_prior(row: int, count: int, given: Given, chunks: simd.Chunks, sp
     )
     set_product(space.change, space.noise, given.prior_root, chunks)
     for at in range(0, width, LANES):
-        store(
-            space.change, at, jitter * load(space.change, at) - overshoot * load(given.deviations, (row, at))
-        )
+        deviation = load(given.deviations, (row, at))
+        store(space.change, at, jitter * load(space.change, at) - overshoot * deviation)
 
 
 @inline
@@ -147,13 +146,8 @@ def draw_vectors(
             _draw_long(row, others, roots[first:], pulls[first:], given, space)
             for at in range(0, len(others), LANES):
                 products = products_with(space.change, given.features, others[at:], chunks, space.products)
-                store(
-                    moves,
-                    first + at,
-                    simd.where_above(
-                        len(others) - at, simd.lane_numbers(), products, load(moves, first + at)
-                    ),
-                )
+                of_later_rows = load(moves, first + at)
+                store(moves, first + at, simd.first_lanes(len(others) - at, products, of_later_rows))
         for at in range(0, len(chunks) * LANES, LANES):
             add_to(vectors, (row, at), load(space.change, at))
             add_to(given.deviations, (row, at), load(space.change, at))

@@ -273,7 +273,7 @@ def add_to(array: Array, index: Any, value: Vector) -> None:
 
 
 @inline
-def first_lanes(count: int, value: Vector, otherwise: float) -> Vector:
+def first_lanes(count: int, value: Vector, otherwise: Vector | float) -> Vector:
     return where_above(count, lane_numbers(), value, otherwise)
 
 

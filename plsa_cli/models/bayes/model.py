@@ -22,7 +22,7 @@ from plsa_cli.models.bayes.newcomers import (
     with_newcomers,
 )
 from plsa_cli.models.bayes.posterior import WINDOW, Posterior, Summary
-from plsa_cli.models.bayes.residuals import ResidualNeighbours, directions_of
+from plsa_cli.models.bayes.residuals import ResidualNeighbours, leading_components
 from plsa_cli.models.bayes.sampler import Chain
 from plsa_cli.models.bayes.time_effects import DAY_GROUP, USER_PERIODS, TimeEffects
 from plsa_cli.models.bayes.updating import corrected
@@ -245,7 +245,7 @@ class BayesFactors(Iterative):
 
     @cached_property
     def _directions(self) -> Array:
-        return directions_of(self.item_factors, self.index.item_counts)
+        return leading_components(self.item_factors, self.index.item_counts)
 
     @property
     def _neighbours(self) -> ResidualNeighbours:

@@ -22,7 +22,7 @@ _MOST_RATINGS = 2000
 """Of one user. A longer history is thinned, so that the cost per prediction has a bound."""
 
 
-def directions_of(item_factors: Array, item_counts: Array) -> Array:
+def leading_components(item_factors: Array, item_counts: Array) -> Array:
     """x: the factors' leading components, half whitened, at a length of n / (n + 3)."""
     variances, axes = (
         part[..., -_DIMENSIONS:] for part in np.linalg.eigh(second_moments(item_factors, item_counts))

@@ -31,11 +31,6 @@ def _padded(matrix: Array) -> Array:
     return padded
 
 
-def _root_of_inverse(precision: Array) -> Array:
-    """R, where Rᵀ R is the covariance."""
-    return np.linalg.inv(np.linalg.cholesky(precision))
-
-
 def _scatter_of(vectors: Array) -> Array:
     return np.sum(
         cores.map_parts(lambda rows: vectors[rows].T @ vectors[rows], parts_of(len(vectors))), axis=0
@@ -75,6 +70,15 @@ class Side:
         self._masses = column_masses(self.rated, np.ones_like(self.weights), others)
         self._scales = (np.maximum(self.counts, 1) ** -0.5).astype(np.float32)
 
+    @property
+    def precision(self) -> Array:
+        """Λ. Its inverse is Rᵀ R, where R is `_root`."""
+        return self._precision
+
+    @precision.setter
+    def precision(self, precision: Array) -> None:
+        self._precision, self._root = precision, np.linalg.inv(np.linalg.cholesky(precision))
+
     def draw_rows(
         self, residuals: Array, other_vectors: Array, other_weights: Array, noise_precision: float
     ) -> float:
@@ -82,7 +86,6 @@ class Side:
         self._features[:, : other_vectors.shape[1]] = other_vectors
         self._features[:, 0] = 1  # What multiplies this side's bias.
         self.sweeps += 1
-        root = _root_of_inverse(self.precision)
         given = Given(
             residuals=residuals,
             features=self._features,
@@ -90,8 +93,8 @@ class Side:
             own_precisions=self.weights * np.float32(noise_precision),
             deviations=self.deviations,
             prior_precision=_padded(self.precision),
-            prior_covariance=_padded(root.T @ root),
-            prior_root=_padded(root),
+            prior_covariance=_padded(self._root.T @ self._root),
+            prior_root=_padded(self._root),
             size=self.size,
             relaxation=_RELAXATION if self.sweeps > _PLAIN_SWEEPS else 0.0,
             seed=int(self.rng.integers(2**62)),
@@ -124,10 +127,7 @@ class Side:
     def draw_line(self) -> None:
         """m and s: a regression of the rows on 1 and log n."""
         features, deviations = self.line_features, self.deviations
-        covariance, root = (
-            np.linalg.inv(self._line_gram + np.eye(2)),
-            _padded(_root_of_inverse(self.precision)),
-        )
+        covariance, root = np.linalg.inv(self._line_gram + np.eye(2)), _padded(self._root)
         pull = features @ deviations + self._line_gram @ self.line
         noise = np.linalg.cholesky(covariance) @ self.rng.standard_normal(self.line.shape) @ root
         line = (covariance @ pull + noise).astype(np.float32)
@@ -137,11 +137,10 @@ class Side:
 
     def draw_implicit(self, raters: Rows, implicit_precision: Array) -> None:
         """Each y_j. Where Λ is the identity and Λ_y is diagonal, its dimensions can be drawn apart."""
-        inverse_root = _root_of_inverse(self.precision)
-        precisions, rotation = np.linalg.eigh(inverse_root @ implicit_precision @ inverse_root.T)
+        precisions, rotation = np.linalg.eigh(self._root @ implicit_precision @ self._root.T)
         basis = Basis(
-            into=_padded(np.linalg.inv(inverse_root) @ rotation),
-            back=_padded(rotation.T @ inverse_root),
+            into=_padded(np.linalg.inv(self._root) @ rotation),
+            back=_padded(rotation.T @ self._root),
             precisions=np.append(precisions, np.ones(-self.size % simd.LANES)).astype(np.float32),
         )
         seed = int(self.rng.integers(2**62))

@@ -48,6 +48,13 @@ def _rows_of(new: Table, old: Table) -> Array:
     return np.append(rivals, -1)[places_of(pairs, rival_pairs)] if len(rivals) else np.full(len(new), -1)
 
 
+def _held(column: Array, rows: Array) -> Array:
+    """NaN for the row -1."""
+    held = np.full(len(rows), np.nan, column.dtype)
+    held[rows >= 0] = column[rows[rows >= 0]]
+    return held
+
+
 def _added_up(new: Table, held_values: Array, held_times: Array) -> tuple[Table, Array]:
     """A row for each pair that has more events now, with its whole count; and its first row in `new`.
 
@@ -66,16 +73,15 @@ def _added_up(new: Table, held_values: Array, held_times: Array) -> tuple[Table,
     held = np.nan_to_num(training.on_scale(held_values[firsts]))
     has_grown = (fresh != 0) | (old > 1.0001 * held)  # Standardising rounds.
     counts = training.standardised(np.maximum(old, held) + fresh)
-    return new.with_rows(new.users[firsts], new.items[firsts], counts, times).take(has_grown), firsts[
-        has_grown
-    ]
+    by_pair = new.with_rows(new.users[firsts], new.items[firsts], counts, times)
+    return by_pair.take(has_grown), firsts[has_grown]
 
 
 def merged(old: Table, new: Table) -> Change:
     """Both have the same ids. New events may repeat a pair. A row that is already held changes nothing."""
     rows = _rows_of(new, old)
-    replaced = np.append(old.values, np.float32(np.nan))[rows]
-    held_times = np.append(old.times, np.nan)[rows] if len(new.times) else NO_TIMES
+    replaced = _held(old.values, rows)
+    held_times = _held(old.times, rows) if len(new.times) else NO_TIMES
     if new.index.training.events:
         new, differs = _added_up(new, replaced, held_times)
     else:
