@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,14 +53,8 @@ def in_two_cases(ids: Array) -> tuple[str, str] | None:
     return None
 
 
-def lookalikes(ids: Array, known: Array) -> dict[str, str]:
-    """For each id that differs from a known one only in letter case or leading zeros, that one."""
-
-    def loosely(text: str) -> str:
-        return text.lstrip("0") if text.isdecimal() else text.lower()
-
-    by_look = {loosely(text): text for text in known} if len(ids) else {}
-    return {text: by_look[loosely(text)] for text in ids if loosely(text) in by_look}
+def _loosely(text: str) -> str:
+    return text.lstrip("0") if text.isdecimal() else text.lower()
 
 
 def positions(ids: Array, known: Array) -> Array:
@@ -76,7 +71,7 @@ class Finder:
     """`positions` for one id at a time."""
 
     def __init__(self, known: Array) -> None:
-        self._absent = len(known)
+        self._known, self._absent = known, len(known)
         self._places = self._plain = {text: place for place, text in enumerate(known)}
         if _may_be_respelt(known):
             self._plain = {_plain_spelling(text): place for place, text in enumerate(known)}
@@ -84,6 +79,14 @@ class Finder:
     def place_of(self, text: str) -> int:
         place = self._places.get(text)
         return self._plain.get(_plain_spelling(text), self._absent) if place is None else place
+
+    @cached_property
+    def _by_look(self) -> dict[str, str]:
+        return {_loosely(text): text for text in self._known}
+
+    def lookalike_of(self, text: str) -> str | None:
+        """A known id that differs from it only in letter case or leading zeros."""
+        return self._by_look.get(_loosely(text))
 
 
 def as_they_came(ids: Array, are_text: bool) -> Array:
@@ -97,9 +100,13 @@ def as_they_came(ids: Array, are_text: bool) -> Array:
     return ids
 
 
+def unknown_among(ids: Array, known: Array) -> Array:
+    return ids[positions(ids, known) == len(known)]
+
+
 def extended(known: Array, ids: Array) -> Array:
     """`known`, followed by those of `ids` that it lacks."""
-    return np.append(known, ids[positions(ids, known) == len(known)])
+    return np.append(known, unknown_among(ids, known))
 
 
 def labelled(indices: Array, distinct_labels: Any) -> "pd.Categorical[Any]":

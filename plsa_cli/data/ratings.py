@@ -46,6 +46,8 @@ class Pairs:
     """What the source's plain numbers counted, where their size does not tell."""
     text_ids: frozenset[str] = frozenset()
     """`user` or `item`, if the source has types and held those ids as text."""
+    column_names: Mapping[str, str] = field(default_factory=dict)
+    """For each role that `--columns` gave, the name of its column."""
     why_no_times: str = "Add a time column, or name it with --columns time=NAME."
 
     def __len__(self) -> int:
@@ -71,8 +73,12 @@ class Pairs:
         width = len(self.item_ids) + 1
         users = positions(other.user_ids, self.user_ids)[other.users]
         items = positions(other.item_ids, self.item_ids)[other.items]
-        ours = pd.Index(self.users.astype(np.int64) * width + self.items)
-        return ours.get_indexer(pd.Index(users.astype(np.int64) * width + items))
+        # Theirs go into the hash table, since they are usually far fewer.
+        codes, theirs = pd.factorize(users.astype(np.int64) * width + items)
+        found = pd.Index(theirs).get_indexer(pd.Index(self.users.astype(np.int64) * width + self.items))
+        rows = np.full(len(theirs), -1)
+        rows[found[found >= 0]] = np.flatnonzero(found >= 0)
+        return rows[codes]
 
     @property
     def counts_from_zero(self) -> bool:

@@ -1,7 +1,8 @@
 """Loading ratings, pairs, titles and predictions from whatever a user names."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,6 +16,7 @@ from plsa_cli.data.catalogue.store import beside, file_of
 from plsa_cli.data.filters import Filter
 from plsa_cli.data.ids import positions
 from plsa_cli.data.io.opening import open_table
+from plsa_cli.data.io.table import RawTable
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading import values
 from plsa_cli.data.reading.options import Reading, ReadingOptions, Scale
@@ -64,7 +66,7 @@ def load_ratings(
         ratings = read_eachmovie(Path(source).expanduser(), columns.timeless, cutoff)
         ratings = _adjusted(_with_caveat(ratings, _EACHMOVIE), reading, precedent)
     else:
-        with open_table(_located(source), reading.expected(width)) as table:
+        with _opened(source, reading, width, precedent) as (table, reading):
             ratings = read_ratings(
                 table,
                 reading,
@@ -92,7 +94,7 @@ def load_pairs(
     if isinstance(source, Ratings) or whole_set or _is_eachmovie_file(source):
         return load_ratings(source, **options)
     reading = Reading.of(options)
-    with open_table(_located(source), reading.expected(2)) as table:
+    with _opened(source, reading, 2, precedent) as (table, reading):
         return read_pairs(table, reading, precedent)
 
 
@@ -109,6 +111,16 @@ def load_predictions(source: Source, encoding: str | None = None) -> tuple[Pairs
     reading = Reading.of({"encoding": encoding})
     with open_table(_located(source), reading.expected(3)) as table:
         return read_predictions(table, reading)
+
+
+@contextmanager
+def _opened(
+    source: Source, reading: Reading, width: int, precedent: Precedent | None
+) -> Iterator[tuple[RawTable, Reading]]:
+    """A second file may call its columns what the training file did."""
+    earlier = precedent.column_names if precedent else {}
+    with open_table(_located(source), reading.expected(width, earlier.values())) as table:
+        yield table, reading.recalling(earlier, table.header or [])
 
 
 def _is_simulated(source: str) -> bool:

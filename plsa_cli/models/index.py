@@ -48,6 +48,8 @@ class Training(Schema):
     """If the events are the ratings from this one up."""
     text_ids: list[str] = []
     """`user` or `item`, if the source held those ids as text."""
+    column_names: dict[str, str] = {}
+    """For each role that `--columns` gave, the name of its column. Later files may use the same names."""
     updated: int = Field(0, ge=0)
     """How many ratings updates have added or changed since the fit."""
 
@@ -64,6 +66,7 @@ class Training(Schema):
             events=ratings.events,
             min_rating=ratings.min_rating,
             text_ids=sorted(ratings.text_ids),
+            column_names=dict(ratings.column_names),
             **facts,
         )
 
@@ -207,4 +210,5 @@ class Index(Arrays):
             has_times,
             training.events,
             training.min_rating,
+            training.column_names,
         )

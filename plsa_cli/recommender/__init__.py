@@ -74,7 +74,7 @@ class Recommender:
         (owner,) = texts_of([user])
         with cores.capped(self.jobs):
             newcomers = load_ratings(ratings, precedent=self.model.precedent, default_user=owner, **reading)
-            notes.on_newcomers(self.model, newcomers, is_basket)
+            notes.on_newcomers(self.model, self._items, newcomers, is_basket)
             return Recommender(self.model.for_newcomers(newcomers, with_histories=True), self.jobs)
 
     def update(
@@ -87,7 +87,7 @@ class Recommender:
             except NoRowsError:
                 log.warning("There are no rows to take in, so the model stays as it was.")
                 return self
-            notes.check_new_ids(self.model, new)
+            notes.check_new_ids(self._users, self._items, new)
             if items is not None:
                 ids, encoding = np.append(self._items.texts, new.item_ids), Reading.of(reading).encoding
                 new = replace(new, titles=titles_for(ids, items, new.name, encoding))
@@ -145,7 +145,10 @@ class Recommender:
     ) -> Filters:
         if min_ratings == 1 and not keep_rated and all(source is None for source in sets.values()):
             return NO_FILTERS
-        read = {name: item_sets(source, name, self._items, users, encoding) for name, source in sets.items()}
+        read = {
+            name: item_sets(source, name, self._items, self._users, users, encoding)
+            for name, source in sets.items()
+        }
         return Filters(min_ratings, keep_rated, **read)
 
     def top_items(
@@ -192,7 +195,7 @@ class Recommender:
         explainer = self._explainer if explain else None
         texts = self._users.texts if users is None else texts_of(users)
         places = self._users.places_of(texts)
-        notes.on_users(self.model, texts[places == len(self._users.texts)])
+        notes.on_users(self.model, self._users, texts[places == len(self._users.texts)])
         filters = self._filters(
             texts, min_ratings, keep_rated, encoding, exclude=exclude, candidates=candidates
         )
@@ -236,7 +239,7 @@ class Recommender:
         for unknown in texts[places == len(self._items.texts)][:1]:
             raise PlsaError(
                 f"The model knows no item '{unknown}'. Its ids look like '{self._items.texts[0]}'."
-                f"{notes.hint_for(unknown, self._items.texts)}"
+                f"{notes.hint_for(unknown, self._items)}"
             )
         return places
 
@@ -291,7 +294,7 @@ class Recommender:
         """
         (texts, items), index = (texts_of([user]), self._known_items(texts_of([item]))), self.model.index
         (place,) = places = self._users.places_of(texts)
-        notes.on_users(self.model, texts[places == len(self._users.texts)])
+        notes.on_users(self.model, self._users, texts[places == len(self._users.texts)])
         explainer, history = self._explainer, index.history_of(place)
         with cores.capped(self.jobs), cores.occupied():
             terms = explainer(place, items)[0] if len(history) else np.zeros(0)

@@ -86,9 +86,9 @@ def _is_table(source: Source) -> bool:
 
 
 def item_sets(
-    source: Source, name: str, items: Labels, users: Array | None, encoding: str | None
+    source: Source, name: str, items: Labels, users: Labels, asked: Array | None, encoding: str | None
 ) -> Rows | None:
-    """The known items of a collection or a table: in one row or, if it has users, in a row for each of `users`."""
+    """The known items of a collection or a table: in one row or, if it has users, in a row for each of `asked`."""
     if source is None:
         return None
     if isinstance(source, str) and not exists(source) and items.finder.place_of(source) < len(items.texts):
@@ -103,12 +103,13 @@ def item_sets(
         )
     if not pairs or list(pairs.user_ids) == [""]:
         return Rows(np.array([0, len(places)]), places, places)
-    if users is None:
+    if asked is None:
         raise PlsaError(f"{name}: {pairs.name} has a column of users. Give items alone.")
-    owners, (starts, order) = positions(users, pairs.user_ids), group(pairs.users, len(pairs.user_ids) + 1)
-    if (len(users) > 1 or len(pairs) == 1) and (owners == len(pairs.user_ids)).all():
+    owners, (starts, order) = positions(asked, pairs.user_ids), group(pairs.users, len(pairs.user_ids) + 1)
+    if (owners == len(pairs.user_ids)).all() and (users.places_of(pairs.user_ids) == len(users.texts)).all():
         log.warning(
-            f"{name}: none of these users is in {pairs.name}, whose ids look like '{pairs.user_ids[0]}'."
+            f"{name}: the model knows none of the users in {pairs.name}, such as '{pairs.user_ids[0]}'. "
+            f"Its own ids look like '{users.texts[0]}'."
         )
     listed = places[pairs.items[order]]
     return Rows(starts, listed, listed).of(owners)

@@ -1,9 +1,7 @@
 """What a user should hear about the ids and ratings that they gave to a model."""
 
-import numpy as np
-
 from plsa_cli.arrays import Array
-from plsa_cli.data.ids import lookalikes, positions
+from plsa_cli.data.ids import positions, unknown_among
 from plsa_cli.data.ratings import Ratings
 from plsa_cli.errors import PlsaError
 from plsa_cli.models.index import Query
@@ -12,12 +10,8 @@ from plsa_cli.progress import log
 from plsa_cli.recommender.labels import Labels
 
 
-def _unknown(ids: Array, known: Array) -> Array:
-    return ids[positions(ids, known) == len(known)]
-
-
-def hint_for(unknown: str, known: Array) -> str:
-    twin = lookalikes(np.array([unknown], object), known).get(unknown)
+def hint_for(unknown: str, known: Labels) -> str:
+    twin = known.finder.lookalike_of(unknown)
     return f" Did you mean '{twin}'?" if twin else ""
 
 
@@ -37,16 +31,16 @@ def refuse_left_behind(model: Model, unknown: Array) -> None:
             )
 
 
-def on_users(model: Model, unknown: Array) -> None:
+def on_users(model: Model, users: Labels, unknown: Array) -> None:
     if len(unknown):
         refuse_left_behind(model, unknown)
         log.warning(
             f"Unknown users: {len(unknown):,}, such as '{unknown[0]}'. They get a typical user's list."
-            f"{hint_for(unknown[0], model.index.user_ids)}"
+            f"{hint_for(unknown[0], users)}"
         )
 
 
-def on_newcomers(model: Model, ratings: Ratings, is_basket: bool) -> None:
+def on_newcomers(model: Model, items: Labels, ratings: Ratings, is_basket: bool) -> None:
     """A basket may well hold only items that are newer than the model."""
     index = model.index
     _, unknown = index.count_unknown(model.locate(ratings))
@@ -56,10 +50,10 @@ def on_newcomers(model: Model, ratings: Ratings, is_basket: bool) -> None:
             f"look like '{index.item_ids[0]}'. If those are in another column, give --columns."
         )
     if unknown:
-        first = _unknown(ratings.item_ids, index.item_ids)[0]
+        first = unknown_among(ratings.item_ids, index.item_ids)[0]
         log.warning(
             f"{ratings.name}: left out the ratings of unknown items ({unknown:,}), such as '{first}'."
-            f"{'' if is_basket else hint_for(first, index.item_ids)}"
+            f"{'' if is_basket else hint_for(first, items)}"
         )
     if known := (positions(ratings.user_ids, index.user_ids) < len(index.user_ids)).sum():
         log.info(
@@ -67,14 +61,11 @@ def on_newcomers(model: Model, ratings: Ratings, is_basket: bool) -> None:
         )
 
 
-def check_new_ids(model: Model, ratings: Ratings) -> None:
+def check_new_ids(users: Labels, items: Labels, ratings: Ratings) -> None:
     """Before an update: a spreadsheet drops leading zeros, and such ids would stay in the model for good."""
-    index = model.index
-    for role, ids, known in (
-        ("user", ratings.user_ids, index.user_ids),
-        ("item", ratings.item_ids, index.item_ids),
-    ):
-        twins = lookalikes(_unknown(ids, known), known)
+    for role, ids, known in ("user", ratings.user_ids, users), ("item", ratings.item_ids, items):
+        unknown = unknown_among(ids, known.texts)
+        twins = {text: twin for text in unknown if (twin := known.finder.lookalike_of(text))}
         stripped = [text for text, twin in twins.items() if len(text) < len(twin)]
         if stripped and not any(text.startswith("0") and len(text) > 1 for text in ids):
             raise PlsaError(

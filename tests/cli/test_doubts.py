@@ -455,3 +455,11 @@ def test_a_narrow_matrix_is_read(run, users, items):
     cells = np.arange(users * items).reshape(users, items) % 5 + 1
     matrix = pd.DataFrame(cells).add_prefix("film").add_prefix("person", axis=0)
     assert describe(run, matrix.to_csv(), "--layout matrix")["ratings"] == 16
+
+
+@pytest.mark.parametrize("name", ["Date watched", "Reviewed on", "When", "Datum"])
+def test_dates_under_an_unusual_name_are_pointed_out(run, name):
+    Path("dated.csv").write_text(csv(TIMELESS.assign(**{name: MOMENTS, "Release date": "1999-03-31"})))
+    (advice,) = _ADVICE.findall(run("describe dated.csv").stderr)
+    assert run(f"describe dated.csv {advice} --json")["checksum"] == checksum_of(CLEAN)
+    assert "read no times" not in run("describe dated.csv --columns time=none").stderr

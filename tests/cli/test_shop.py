@@ -170,3 +170,30 @@ def test_ids_in_two_letter_cases_are_named(run):
     assert "Did you mean 'Bob'?" in run("recommend model.plsa --user bob").stderr
     Path("today.csv").write_text("user,item\nBOB,2\n")
     assert "new user, beside 'Bob'" in run("update model.plsa today.csv --out model.plsa").stderr
+
+
+@pytest.mark.parametrize("names", [["Wer", "Was", "Menge"], ["Wer, genau", "Was", "Menge"]])
+@pytest.mark.parametrize("columns", ["user=1,item=Was,count=Menge", "user,item,count"])
+def test_a_model_knows_the_column_names_that_it_was_given(run, names, columns):
+    log = LOG[["user", "item"]].assign(count=1 + LOG.item % 3)
+    today = pd.DataFrame({"user": [1, 9999], "item": [7, 8], "count": [5, 2]})
+    log.set_axis(names, axis=1).to_csv("log.csv", index=False)
+    today.set_axis(names, axis=1).iloc[:, ::-1].to_csv("today.csv", index=False)
+    run(f"train --dataset log.csv --model ials --columns {columns}")
+    expected = plsa.fit(log, "ials").update(today).recommend()
+    for source in "today.csv", today:
+        pd.testing.assert_frame_equal(plsa.load("model.plsa").update(source).recommend(), expected)
+    swapped = plsa.load("model.plsa").update("today.csv", columns="user=Was,item=3").item_vectors()
+    assert 9999 in swapped.index
+
+
+def test_a_filter_for_other_users_is_questioned_only_if_the_model_knows_none_of_them(run, shop):
+    Path("mine.csv").write_text("user,item\n7,1\n")
+    assert "none of the users" not in run("recommend model.plsa --user 42 --exclude mine.csv").stderr
+    Path("mine.csv").write_text("user,item\nC7,1\nC42,2\n")
+    assert "none of the users" in run("recommend model.plsa --user 42 --exclude mine.csv").stderr
+
+
+def test_a_model_of_swapped_columns_takes_later_files_at_their_word():
+    model = plsa.fit(LOG, "ease", columns="user=item,item=user")
+    assert model.for_newcomers(pd.DataFrame({"user": ["new"], "item": [1]})).recommend().user[0] == "new"

@@ -86,6 +86,8 @@ _PERSON = re.compile(
 _NO_RATING = re.compile(
     r"price|amount|cost|revenue|discount|year|^age$|zip|postcode|latitude|longitude|(order|invoice)(no|num)"
 )
+_TIME_WORD = re.compile(r"dat[eu]|time|when|day|ed(at|on)?$")
+_OTHER_DATES = re.compile(r"release|publi|birth")
 _RATING_WORD = re.compile(r"rating|stars")
 _ABOUT_RATINGS = re.compile(r"av[ge]|mean|count|^n|num|total|date|time|year|id$|pred|imdb|text|old|prev")
 
@@ -122,6 +124,11 @@ def is_average(label: str) -> bool:
 
 def may_be_user(name: str) -> bool:
     return bool(_PERSON.fullmatch(plain(name)))
+
+
+def may_be_time(name: str) -> bool:
+    """As `Date watched` may, and `Release date` may not."""
+    return bool(_TIME_WORD.search(plain(name))) and not _OTHER_DATES.search(plain(name))
 
 
 def is_row_number(name: str) -> bool:

@@ -49,6 +49,8 @@ def locate(table: RawTable, columns: Columns, needed: Sequence[str], optional: S
         _refuse_possible_rating(table, columns, found)
     if "user" in roles and "user" not in found and table.header and not columns.positions:
         _refuse_possible_user(table, columns, found)
+    if "time" in roles and "time" not in found and table.header and not columns.positions:
+        _note_possible_time(table, columns, found)
     found = {role: found[role] for role in (*roles, "clock") if role in found}
     if len(set(found.values())) < len(found):
         raise PlsaError(f"--columns gives one column of {table.name} two roles. Give each its own.")
@@ -80,6 +82,17 @@ def _refuse_possible_user(table: RawTable, columns: Columns, found: Found) -> No
             raise PlsaError(
                 f"{table.name} has no user column by a usual name. If {table.label(column)} is the user, call it "
                 "'user'. If not, remove it."
+            )
+
+
+def _note_possible_time(table: RawTable, columns: Columns, found: Found) -> None:
+    """Only a note, since a date may as well be the item's release."""
+    for column, name in enumerate(_free_header(table, found)):
+        cells = table.sample_of(column)
+        if names.may_be_time(name) and 2 * sum(map(times.looks_like_time, cells)) > len(cells):
+            log.warning(
+                f"{table.name}: read no times. If {table.label(column)} tells when each row happened, give "
+                f"{_flag('time', column, table, columns)}."
             )
 
 

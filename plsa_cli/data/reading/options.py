@@ -2,6 +2,7 @@
 
 import codecs
 import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self, TypedDict
@@ -143,6 +144,21 @@ class Reading(Schema):
     def missing_numbers(self) -> list[float]:
         return [to_float(text) for text in self.missing if is_number(text)]
 
-    def expected(self, width: int) -> Expected:
-        names = tuple(self.roles.names.values())
+    def recalling(self, column_names: Mapping[str, str], header: list[str]) -> "Reading":
+        """With the names of an earlier file, where this header has them and `columns` leaves their roles open."""
+        roles, folded = self.roles, [name.casefold() for name in header]
+        # A column `user` stays the user, even if the earlier file's was read as the item.
+        free = set(folded) - {name.casefold() for name in roles.names.values()} - {"", *ROLES}
+        recalled = [
+            # The flag cannot hold a comma, so such a name goes by its number.
+            f"{role}={folded.index(name.casefold()) + 1 if ',' in name else name}"
+            for role, name in column_names.items()
+            if name.casefold() in free and not roles.gives(role) and role not in roles.absent
+        ]
+        if roles.positions or not recalled:
+            return self
+        return Reading(**dict(self.model_dump(), columns=",".join(filter(None, [roles.text, *recalled]))))
+
+    def expected(self, width: int, other_names: Iterable[str] = ()) -> Expected:
+        names = *self.roles.names.values(), *other_names
         return Expected(width=width, names=names, encoding=self.encoding, matrix=self.layout == "matrix")

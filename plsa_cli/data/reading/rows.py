@@ -261,9 +261,11 @@ class ParsedRows:
                 self.arrays[role] = self.arrays[role][wanted]
 
     def pair_fields(self) -> dict[str, Any]:
-        when = self.arrays.get("time")
+        when, header = self.arrays.get("time"), self.table.header
+        given = {role: column for role, column in self.positions.items() if self.reading.roles.gives(role)}
         return self.time_facts | {
             "name": self.table.name,
+            "column_names": {role: header[column] for role, column in given.items()} if header else {},
             "text_ids": frozenset(
                 role for role in ID_ROLES if self.positions.get(role) in self.table.text_columns
             ),

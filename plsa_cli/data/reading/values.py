@@ -1,5 +1,7 @@
 """Numbers in a rating column that may be no ratings: codes for "not rated", times, and other scales."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ class Precedent(NamedTuple):
     events: bool
     min_rating: float | None = None
     """If its events are the ratings from this one up."""
+    column_names: Mapping[str, str] = MappingProxyType({})
 
     def plausible(self, declared: bool = False) -> Scale:
         """Few ratings need not have reached the ends of their scale."""
