@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import plsa_cli as plsa
 from benchmarks.accuracy import fit_keeping_every_sweep
 from plsa_cli.data.ratings import DAY
 from plsa_cli.errors import PlsaError
@@ -19,6 +20,16 @@ from plsa_cli.models.model import Recipe
 from tests.samples import development_split, held_out_rmse, ratings_of, simulated
 
 RATINGS = simulated(400, 200, 30_000)
+
+
+@pytest.mark.parametrize("join", [np.add, np.multiply])
+def test_ratings_with_no_noise_are_fitted(join):
+    rng = np.random.default_rng(0)
+    users, items = np.divmod(rng.choice(250_000, 50_000, replace=False), 100)
+    values = join(rng.normal(size=2500)[users], rng.normal(size=100)[items])
+    ratings = pd.DataFrame({"user": users, "item": items, "rating": values})
+    predictions = plsa.fit(ratings[1000:], "bayes-factors").predict(ratings[:1000]).prediction
+    assert rmse(predictions - values[:1000]) < 0.01
 
 
 def test_a_precision_is_gamma():

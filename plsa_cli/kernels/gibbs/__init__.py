@@ -20,6 +20,8 @@ from plsa_cli.kernels.runtime.simd import LANES, store
 __all__ = ["NOT_ORDINAL", "Effects", "Given", "Layout", "Ordinal", "draw_side", "layout_of"]
 
 _RATINGS_PER_BLOCK = 1024
+_USUAL_PRECISION, _LEAST_VARIANCE = np.float32(100), np.float32(1e-3)
+"""Precision past the usual is charged that variance. On ratings with no noise, it would else outgrow float32."""
 
 
 @inline
@@ -68,7 +70,8 @@ def _draw_side(
         kept = residuals[block.start :]
         for at in range(block.ratings):
             kept[at] = ratings.residuals[at]
-            ratings.first[at] = ratings.precisions[at] * kept[at] * kept[at]
+            excess = max(ratings.precisions[at] - _USUAL_PRECISION, np.float32(0))
+            ratings.first[at] = ratings.precisions[at] * kept[at] * kept[at] + excess * _LEAST_VARIANCE
         for row in range(first_row, end_row):
             end, total = starts[row + 1] - block.start, simd.splat(0)
             for at in range(starts[row] - block.start, end, LANES):
@@ -77,6 +80,7 @@ def _draw_side(
 
 
 def layout_of(starts: Array, others: Array, origins: Array) -> Layout:
+    """A block holds whole rows, and ends once its ratings and rows together pass a multiple of the block size."""
     counts, rows = np.diff(starts), np.arange(len(starts))
     blocks = (starts + rows) // _RATINGS_PER_BLOCK
     block_starts = np.append(np.flatnonzero(np.diff(blocks[:-1], prepend=-1)), len(counts))

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from plsa_cli.arrays import Array
 
+LATENTS, LONG_ROWS, EFFECTS, SHORT_ROWS = (kind << 40 for kind in range(4))
+"""Each kind of draw has its own range of random counters, in which it goes by rating, row or slot."""
+
 
 class Layout(NamedTuple):
     """A side's ratings, row by row. `origins` says where each stands among the other side's."""

@@ -6,14 +6,15 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import normal
-from plsa_cli.kernels.gibbs.block import Block, Given, PerRating
+from plsa_cli.kernels.gibbs.block import EFFECTS, Block, Given, PerRating
 from plsa_cli.kernels.runtime.jit import inline
 
 
 class Effects(NamedTuple):
     """Groups of scalars. In each group a rating has one slot, and a slot belongs to one row.
 
-    If there are covariates, they multiply the first group.
+    In group g, rating r of row u has the value at first_slots[g, u] + slots[g, r]. No slot is without a rating, so a
+    block's slots fit in its scratch space. If there are covariates, they multiply the first group.
     """
 
     slots: Array
@@ -41,7 +42,7 @@ def draw_effects(effects: Effects, block: Block, given: Given, ratings: PerRatin
             masses[slot] += precisions[at] * x * x
             pulls[slot] += precisions[at] * x * residuals[at]
 
-        normal.fill_normal(noise, len(values), given.seed + (2 << 40) + first)
+        normal.fill_normal(noise, len(values), given.seed + EFFECTS + first)
         for at in range(len(values)):
             variance = np.float32(1) / (prior + masses[at])
             towards_mean = (pulls[at] - prior * values[at]) * variance

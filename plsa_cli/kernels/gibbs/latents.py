@@ -6,7 +6,7 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import normal
-from plsa_cli.kernels.gibbs.block import Block, PerRating
+from plsa_cli.kernels.gibbs.block import LATENTS, Block, PerRating
 from plsa_cli.kernels.random import fill_uniform
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import inline
@@ -37,13 +37,13 @@ def draw_latents(ordinal: Ordinal, block: Block, seed: int, ratings: PerRating) 
         highs[at] = ordinal.cuts[level + 1, row] - mean
         latents[at] = mean
 
-    fill_uniform(uniforms, block.ratings, seed + block.start)
+    fill_uniform(uniforms, block.ratings, seed + LATENTS + block.start)
     for at in range(0, block.ratings, LANES):
         sharpness = simd.sqrt(load(precisions, at))
         low, high = load(lows, at) * sharpness, load(highs, at) * sharpness
         drawn, mass = normal.truncated(low, high, load(uniforms, at))
         store(residuals, at, drawn / sharpness)
-        scale = sharpness / simd.maximum(mass, 1e-6)
+        scale = sharpness / simd.maximum(mass, 1e-6)  # So a wild rating hardly pulls on its cuts.
         store(lows, at, normal.density(low) * scale)
         store(highs, at, normal.density(high) * scale)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.kernels import normal
-from plsa_cli.kernels.gibbs.block import Block, Given, Layout, PerRating
+from plsa_cli.kernels.gibbs.block import LONG_ROWS, SHORT_ROWS, Block, Given, Layout, PerRating
 from plsa_cli.kernels.linear import add_gram, dot, draw_gaussian, products_with, set_product
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.kernels.runtime.jit import inline, kernel
@@ -62,7 +62,7 @@ def _draw_long(row: int, others: Array, roots: Array, pulls: Array, given: Given
         add_gram(batch, count, size, precision)
 
     # Adler's over-relaxation: overshooting the conditional mean, with less noise, keeps the distribution.
-    normal.fill_normal(space.noise, size, given.seed + (1 << 40) + row * size)
+    normal.fill_normal(space.noise, size, given.seed + LONG_ROWS + row * size)
     for at in range(0, width, LANES):
         store(pull, at, load(pull, at) * (1 + given.relaxation))
         store(space.noise, at, load(space.noise, at) * np.sqrt(1 - given.relaxation**2))
@@ -77,7 +77,7 @@ def _draw_from_prior(row: int, count: int, given: Given, chunks: simd.Chunks, sp
     normal.fill_normal(
         space.noise,
         width + (count + LANES - 1) // LANES * LANES,
-        given.seed + (3 << 40) + row * (width + SHORT),
+        given.seed + SHORT_ROWS + row * (width + SHORT),
     )
     set_product(space.change, space.noise, given.prior_root, chunks)
     for at in range(0, width, LANES):
@@ -95,29 +95,31 @@ def _correct_short(
     chunks: simd.Chunks,
     space: PerRow,
 ) -> None:
-    """Matheron's rule turns a draw from the prior into one from the posterior, here one rating after another."""
+    """Matheron's rule turns a draw from the prior into one from the posterior, here by a Kalman update per rating.
+
+    With features f, and the covariance Σ that the earlier ratings have left, the gain is Σ f, and
+    change += gain × (perturbed residual − f · change) / (f · gain + σ²).
+    """
+    _, residuals, _, root_precisions, _, moves = ratings
     change, taken, scales, width = space.change, space.batch, space.pivots, len(chunks) * LANES
     overshoot, jitter = np.float32(1 + given.relaxation), np.float32(np.sqrt(1 - given.relaxation**2))
     for entry in range(len(others)):
         other = np.uint32(others[entry])
         features, gain = given.features[other], taken[entry]
-        # The gain under the covariance that the earlier ratings have left.
         for at in range(0, width, LANES):
             store(gain, at, load(gains, (other, at)))
         for earlier in range(entry):
             share = dot(taken[earlier], features, chunks) * scales[earlier]
             for at in range(0, width, LANES):
                 store(gain, at, fma(-share, load(taken, (earlier, at)), load(gain, at)))
-        deviation = np.float32(1) / ratings.first[first + entry]
-        scales[entry] = np.float32(1) / (dot(gain, features, chunks) + deviation * deviation)
-        target = (
-            overshoot * ratings.residuals[first + entry] + jitter * deviation * space.noise[width + entry]
-        )
+        sigma = np.float32(1) / root_precisions[first + entry]
+        scales[entry] = np.float32(1) / (dot(gain, features, chunks) + sigma * sigma)
+        target = overshoot * residuals[first + entry] + jitter * sigma * space.noise[width + entry]
         step = (target - dot(change, features, chunks)) * scales[entry]
         for at in range(0, width, LANES):
             store(change, at, fma(step, load(gain, at), load(change, at)))
     for entry in range(len(others)):
-        ratings.third[first + entry] = dot(change, given.features[np.uint32(others[entry])], chunks)
+        moves[first + entry] = dot(change, given.features[np.uint32(others[entry])], chunks)
 
 
 @inline

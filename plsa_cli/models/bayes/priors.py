@@ -10,6 +10,8 @@ What follows for the users holds for the items too, with the two swapped. A *vec
 6. A score ~ N(b_u + b_i + p_u · q_i + time effects, 1 / (τ w_u w_i)).
 7. Under the Gaussian likelihood the score is the rating. Under the ordinal one, the rating is the level between
    whose cuts the score falls, and a user's cuts are normal around the common ones (`cut_precision`).
+
+Where τ w_u w_i passes 100 on the standard scale, the sampler holds it back, so the noise never quite vanishes.
 """
 
 from typing import NamedTuple
