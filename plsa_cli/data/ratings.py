@@ -44,10 +44,12 @@ class Pairs:
     times: Array | None = None
     time_unit: str | None = None
     """What the source's plain numbers counted, where their size does not tell."""
+    date_order: str | None = None
+    """Of day, month and year, where the source's dates needed one."""
     text_ids: frozenset[str] = frozenset()
     """`user` or `item`, if the source has types and held those ids as text."""
     column_names: Mapping[str, str] = field(default_factory=dict)
-    """For each role that `--columns` gave, the name of its column."""
+    """The name of each column that `--columns` gave, and of any counts, by role."""
     why_no_times: str = "Add a time column, or name it with --columns time=NAME."
 
     def __len__(self) -> int:

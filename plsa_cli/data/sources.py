@@ -42,14 +42,14 @@ def load_ratings(
     precedent: Precedent | None = None,
     default_user: str | None = None,
     cutoff: str | None = None,
-    adds_up_events: bool = True,
+    is_update: bool = False,
     **options: Unpack[ReadingOptions],
 ) -> Ratings:
     """Read a known set, a simulated one, a file or a frame.
 
     `items` holds titles, and `default_user` owns the ratings of a table with no user column.
-    A repeated pair keeps its latest rating before `cutoff`, if it has one. Without `adds_up_events`, a table's
-    repeated events stay apart.
+    A repeated pair keeps its latest rating before `cutoff`, if it has one. An update's repeated events stay
+    apart, since the model may hold some of them.
     """
     if _is_part_of_split(source) and not options.get("columns"):
         options["columns"] = "unit=seconds"
@@ -73,7 +73,7 @@ def load_ratings(
                 precedent=precedent,
                 default_user=default_user,
                 cutoff=cutoff,
-                adds_up_events=adds_up_events,
+                is_update=is_update,
             )
     return ratings if items is None else _titled(ratings, items, reading.encoding)
 
@@ -98,10 +98,12 @@ def load_pairs(
         return read_pairs(table, reading, precedent)
 
 
-def load_item_sets(source: Source, encoding: str | None = None) -> Pairs | None:
+def load_item_sets(
+    source: Source, encoding: str | None = None, precedent: Precedent | None = None
+) -> Pairs | None:
     """Read items, and perhaps users. None if there are no rows."""
     reading = Reading.of({"encoding": encoding})
-    with suppress(NoRowsError), open_table(_located(source), reading.expected(1)) as table:
+    with suppress(NoRowsError), _opened(source, reading, 1, precedent) as (table, reading):
         return read_item_sets(table, reading) if table.sample else None
     return None
 
@@ -121,6 +123,10 @@ def _opened(
     earlier = precedent.column_names if precedent else {}
     with open_table(_located(source), reading.expected(width, earlier.values())) as table:
         yield table, reading.recalling(earlier, table.header or [])
+
+
+def is_known_set(source: str) -> bool:
+    return _known(source) is not None
 
 
 def _is_simulated(source: str) -> bool:

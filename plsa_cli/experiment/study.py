@@ -79,7 +79,13 @@ class Study:
             options["scale"] = ratings.scale
         has_times = ratings.times is not None
         precedent = Precedent(
-            ratings.name, *ratings.bounds, len(ratings), ratings.time_unit, has_times, ratings.events
+            ratings.name,
+            *ratings.bounds,
+            len(ratings),
+            ratings.time_unit,
+            has_times,
+            ratings.events,
+            date_order=ratings.date_order,
         )
         test = load_test(self.config.test, precedent, **options)
         repeated = _mask(self.ratings.rows_of(test), len(self.ratings))

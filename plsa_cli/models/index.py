@@ -42,6 +42,7 @@ class Training(Schema):
     end_time: float | None
     """None unless every rating had a time."""
     time_unit: str | None = None
+    date_order: str | None = None
     events: bool = False
     """Whether the values are counts of events, and no ratings."""
     min_rating: float | None = None
@@ -49,7 +50,7 @@ class Training(Schema):
     text_ids: list[str] = []
     """`user` or `item`, if the source held those ids as text."""
     column_names: dict[str, str] = {}
-    """For each role that `--columns` gave, the name of its column. Later files may use the same names."""
+    """By role, as `Pairs` has them. Later files may use the same names."""
     updated: int = Field(0, ge=0)
     """How many ratings updates have added or changed since the fit."""
 
@@ -63,6 +64,7 @@ class Training(Schema):
             caveat=ratings.caveat,
             seed=seed,
             time_unit=ratings.time_unit,
+            date_order=ratings.date_order,
             events=ratings.events,
             min_rating=ratings.min_rating,
             text_ids=sorted(ratings.text_ids),
@@ -211,4 +213,5 @@ class Index(Arrays):
             training.events,
             training.min_rating,
             training.column_names,
+            training.date_order,
         )

@@ -74,7 +74,7 @@ class Recommender:
         (owner,) = texts_of([user])
         with cores.capped(self.jobs):
             newcomers = load_ratings(ratings, precedent=self.model.precedent, default_user=owner, **reading)
-            notes.on_newcomers(self.model, self._items, newcomers, is_basket)
+            notes.on_newcomers(self.model, self._users, self._items, newcomers, is_basket)
             return Recommender(self.model.for_newcomers(newcomers, with_histories=True), self.jobs)
 
     def update(
@@ -83,7 +83,7 @@ class Recommender:
         """A recommender that has taken in these ratings too, without a full fit. `items` holds more titles."""
         with cores.capped(self.jobs):
             try:
-                new = load_ratings(ratings, precedent=self.model.precedent, adds_up_events=False, **reading)
+                new = load_ratings(ratings, precedent=self.model.precedent, is_update=True, **reading)
             except NoRowsError:
                 log.warning("There are no rows to take in, so the model stays as it was.")
                 return self
@@ -146,7 +146,7 @@ class Recommender:
         if min_ratings == 1 and not keep_rated and all(source is None for source in sets.values()):
             return NO_FILTERS
         read = {
-            name: item_sets(source, name, self._items, self._users, users, encoding)
+            name: item_sets(source, name, self._items, self._users, users, encoding, self.model.precedent)
             for name, source in sets.items()
         }
         return Filters(min_ratings, keep_rated, **read)
@@ -239,7 +239,7 @@ class Recommender:
         for unknown in texts[places == len(self._items.texts)][:1]:
             raise PlsaError(
                 f"The model knows no item '{unknown}'. Its ids look like '{self._items.texts[0]}'."
-                f"{notes.hint_for(unknown, self._items)}"
+                f"{self._items.hint_for(unknown)}"
             )
         return places
 

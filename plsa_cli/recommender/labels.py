@@ -12,7 +12,8 @@ from plsa_cli.arrays import Array
 from plsa_cli.data.ids import Finder, as_they_came, positions
 from plsa_cli.data.io.frames import as_text
 from plsa_cli.data.ratings import Ratings
-from plsa_cli.data.sources import Source, load_item_sets
+from plsa_cli.data.reading.values import Precedent
+from plsa_cli.data.sources import Source, is_known_set, load_item_sets
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import exists
 from plsa_cli.kernels.layout import Rows, group
@@ -58,6 +59,10 @@ class Labels:
     def places_of(self, texts: Array) -> Array:
         return np.fromiter(map(self.finder.place_of, texts), np.int32, len(texts))
 
+    def hint_for(self, unknown: str) -> str:
+        twin = self.finder.lookalike_of(unknown)
+        return f" Did you mean '{twin}'?" if twin else ""
+
     def echo(self, texts: Array, places: Array) -> Any:
         """A column of ids that were asked for: in the model's type and spelling, if unknown ones allow."""
         if (known := places < len(self.texts)).all():
@@ -86,20 +91,31 @@ def _is_table(source: Source) -> bool:
 
 
 def item_sets(
-    source: Source, name: str, items: Labels, users: Labels, asked: Array | None, encoding: str | None
+    source: Source,
+    name: str,
+    items: Labels,
+    users: Labels,
+    asked: Array | None,
+    encoding: str | None,
+    precedent: Precedent,
 ) -> Rows | None:
     """The known items of a collection or a table: in one row or, if it has users, in a row for each of `asked`."""
     if source is None:
         return None
-    if isinstance(source, str) and not exists(source) and items.finder.place_of(source) < len(items.texts):
-        source = [source]
-    pairs = load_item_sets(source, encoding) if _is_table(source) else None
+    if isinstance(source, str) and not exists(source):
+        if items.finder.place_of(source) < len(items.texts):
+            source = [source]
+        elif not is_known_set(source):
+            raise PlsaError(
+                f"{name}: '{source}' is no file, and no item of the model.{items.hint_for(source)}"
+            )
+    pairs = load_item_sets(source, encoding, precedent) if _is_table(source) else None
     texts = pairs.item_ids if pairs else texts_of([] if _is_table(source) else source)
     places = items.places_of(texts)
     if len(unknown := texts[places == len(items.texts)]):
         log.warning(
             f"{name}: the model does not know {len(unknown):,} of the {len(texts):,} items, such as '{unknown[0]}'. "
-            f"Its own ids look like '{items.texts[0]}'."
+            f"Its own ids look like '{items.texts[0]}'.{items.hint_for(unknown[0])}"
         )
     if not pairs or list(pairs.user_ids) == [""]:
         return Rows(np.array([0, len(places)]), places, places)

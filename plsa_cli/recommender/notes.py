@@ -10,11 +10,6 @@ from plsa_cli.progress import log
 from plsa_cli.recommender.labels import Labels
 
 
-def hint_for(unknown: str, known: Labels) -> str:
-    twin = known.finder.lookalike_of(unknown)
-    return f" Did you mean '{twin}'?" if twin else ""
-
-
 def on_pairs(model: Model, query: Query) -> None:
     users, items = model.index.count_unknown(query)
     if users or items:
@@ -36,11 +31,11 @@ def on_users(model: Model, users: Labels, unknown: Array) -> None:
         refuse_left_behind(model, unknown)
         log.warning(
             f"Unknown users: {len(unknown):,}, such as '{unknown[0]}'. They get a typical user's list."
-            f"{hint_for(unknown[0], users)}"
+            f"{users.hint_for(unknown[0])}"
         )
 
 
-def on_newcomers(model: Model, items: Labels, ratings: Ratings, is_basket: bool) -> None:
+def on_newcomers(model: Model, users: Labels, items: Labels, ratings: Ratings, is_basket: bool) -> None:
     """A basket may well hold only items that are newer than the model."""
     index = model.index
     _, unknown = index.count_unknown(model.locate(ratings))
@@ -53,9 +48,12 @@ def on_newcomers(model: Model, items: Labels, ratings: Ratings, is_basket: bool)
         first = unknown_among(ratings.item_ids, index.item_ids)[0]
         log.warning(
             f"{ratings.name}: left out the ratings of unknown items ({unknown:,}), such as '{first}'."
-            f"{'' if is_basket else hint_for(first, items)}"
+            f"{'' if is_basket else items.hint_for(first)}"
         )
-    if known := (positions(ratings.user_ids, index.user_ids) < len(index.user_ids)).sum():
+    new_users = unknown_among(ratings.user_ids, index.user_ids)
+    if twin := next(filter(users.finder.lookalike_of, new_users), None):
+        log.warning(f"{ratings.name}: '{twin}' is taken for a new user.{users.hint_for(twin)}")
+    if known := len(ratings.user_ids) - len(new_users):
         log.info(
             f"{ratings.name}: added to the histories of known users ({known:,}). `plsa update` keeps that."
         )

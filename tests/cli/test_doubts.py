@@ -435,6 +435,10 @@ def test_a_matrix_s_summaries_are_no_users_or_items(run, axis):
     assert (facts["users"], facts["items"], facts["ratings"]) == (40, 30, 400)
     refusal = describe(run, with_lines(Average=mean, Seen=count), "--layout matrix", 2).stderr
     assert "'Seen' lies off the scale" in refusal
+    rounded = with_lines(**{"Club score": lambda matrix: mean(matrix).round(1)})
+    assert (
+        "'Club score' holds the averages" in describe(run, rounded, "--layout matrix --scale 1,5", 2).stderr
+    )
 
 
 def test_columns_add_up_and_may_be_a_dict(run):

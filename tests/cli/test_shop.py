@@ -197,3 +197,53 @@ def test_a_filter_for_other_users_is_questioned_only_if_the_model_knows_none_of_
 def test_a_model_of_swapped_columns_takes_later_files_at_their_word():
     model = plsa.fit(LOG, "ease", columns="user=item,item=user")
     assert model.for_newcomers(pd.DataFrame({"user": ["new"], "item": [1]})).recommend().user[0] == "new"
+
+
+TILL = "Acct,Art Code,Pcs,Sold on\n"
+
+
+@pytest.fixture
+def till(run):
+    rows = (
+        f"C{user},{item:04},2,{1 + (user + item) % 28:02}/12/2025\n"
+        for user, item in zip(LOG.user, LOG.item, strict=True)
+    )
+    Path("log.csv").write_text(TILL + "".join(dict.fromkeys(rows)))
+    run("train --dataset log.csv --columns 'user=Acct,item=Art Code,count=Pcs,time=Sold on'")
+
+
+def test_an_update_asks_for_a_column_that_was_renamed_and_warns_of_one_that_is_gone(run, till):
+    update = "update model.plsa today.csv --out next.plsa"
+    for old, new, flag in ("Pcs", "Pieces", "count=Pieces"), ("Sold on", "Shipping", "time=Shipping"):
+        Path("today.csv").write_text(Path("log.csv").read_text().replace(old, new))
+        assert flag in run(update, 2).stderr
+        gains = run(f"{update} --columns {flag} --json")
+        assert gains["changed"] == gains["new_ratings"] == 0
+    assert "Taken for an overlap" in run(f"{update} --columns {flag}").stderr
+    Path("today.csv").write_text("Acct,Art Code\nC1,0007\n")
+    notes = run(update).stderr
+    assert "read no counts" in notes
+    assert "read no times" in notes
+
+
+def test_one_day_s_dates_are_read_in_the_training_log_s_order(run, till):
+    Path("today.csv").write_text(TILL + "C1,0007,1,02/01/2026\n")
+    assert "Read 02/01/2026 as 2026-01-02" in run("update model.plsa today.csv --out next.plsa").stderr
+    assert plsa.load("next.plsa").model.index.training.end_time == pd.Timestamp("2026-01-02").timestamp()
+
+
+def test_filters_and_baskets_may_use_the_log_s_names(run, till):
+    for content in (
+        "Art Code\n0007\n",
+        "Art Code,Stock\n0007,3\n",
+        "Acct,Art Code\nC1,0007\n",
+        "Product ID\n0007\n",
+    ):
+        Path("stock.csv").write_text(content)
+        lists = run("recommend model.plsa --user C1 --keep-rated --candidates stock.csv").stdout
+        assert pd.read_csv(io.StringIO(lists), dtype=str).item.tolist() == ["0007"]
+    Path("basket.csv").write_text("Art Code\n0007\n")
+    assert "Did you mean 'C1'?" in run("recommend model.plsa --ratings basket.csv --user c1").stderr
+    assert "Did you mean '0007'?" in run("recommend model.plsa --exclude 7", 2).stderr
+    Path("stock.csv").write_text("Thing,Stock\n0007,3\n0008,1\n")
+    assert "Call it 'item'" in run("recommend model.plsa --exclude stock.csv", 2).stderr

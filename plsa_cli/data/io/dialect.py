@@ -36,10 +36,9 @@ def find_separator(lines: list[str], width: int, space: Workspace) -> str:
     lines = [line for line in _DECIMAL_COMMA.sub(r"\1.", unquoted).split("\n") if line.strip()]
     rows = lines[len(lines) // 2 :]  # Titles and notes come first.
     usual = [mark for mark in _SEPARATORS if rows and 2 * sum(mark in row for row in rows) >= len(rows)]
-    if (
-        not usual and width == 1 and lines and len(lines[0].split()) == 1
-    ):  # One column, whose cells may hold blanks.
-        return "\t"
+    words = [len(line.split()) for line in lines]
+    if not usual and width == 1 and (words[:1] == [1] or set(words[1:]) == {1}):
+        return "\t"  # One column, whose name or cells may hold blanks.
     if not usual or (usual == ["\t"] and _has_blanks_among_tabs(lines, width)):
         return BLANKS
     if (plain := _PLAIN_LINE.fullmatch(lines[0])) and plain[1] in usual:

@@ -126,9 +126,13 @@ def may_be_user(name: str) -> bool:
     return bool(_PERSON.fullmatch(plain(name)))
 
 
-def may_be_time(name: str) -> bool:
-    """As `Date watched` may, and `Release date` may not."""
-    return bool(_TIME_WORD.search(plain(name))) and not _OTHER_DATES.search(plain(name))
+def has_time_word(name: str) -> bool:
+    return bool(_TIME_WORD.search(plain(name)))
+
+
+def is_other_date(name: str) -> bool:
+    """Not that of the row's event, as `Release date` is not."""
+    return bool(_OTHER_DATES.search(plain(name)))
 
 
 def is_row_number(name: str) -> bool:

@@ -85,15 +85,44 @@ def _refuse_possible_user(table: RawTable, columns: Columns, found: Found) -> No
             )
 
 
-def _note_possible_time(table: RawTable, columns: Columns, found: Found) -> None:
-    """Only a note, since a date may as well be the item's release."""
-    for column, name in enumerate(_free_header(table, found)):
-        cells = table.sample_of(column)
-        if names.may_be_time(name) and 2 * sum(map(times.looks_like_time, cells)) > len(cells):
-            log.warning(
-                f"{table.name}: read no times. If {table.label(column)} tells when each row happened, give "
-                f"{_flag('time', column, table, columns)}."
+def _may_hold(role: str, table: RawTable, found: Found) -> list[int]:
+    """The free columns that could be the `time`, or the `count`."""
+
+    def holds(name: str, cells: list[str]) -> bool:
+        if role == "count":
+            are_small = all(is_number(cell) and not times.looks_like_time(cell) for cell in cells)
+            return (
+                bool(cells) and are_small and not (names.is_no_rating(name) or names.named("rating", [name]))
             )
+        dates = [cell for cell in cells if names.has_time_word(name) or not is_number(cell)]
+        return 2 * sum(map(times.looks_like_time, dates)) > len(cells) and not names.is_other_date(name)
+
+    free = enumerate(_free_header(table, found))
+    return [column for column, name in free if name and holds(name, table.sample_of(column))]
+
+
+def _note_possible_time(table: RawTable, columns: Columns, found: Found) -> None:
+    """Only a note, since a date may as well be the item's."""
+    for column in _may_hold("time", table, found):
+        log.warning(
+            f"{table.name}: read no times. If {table.label(column)} tells when each row happened, give "
+            f"{_flag('time', column, table, columns)}."
+        )
+
+
+def check_nothing_lost(table: RawTable, columns: Columns, found: Found, earlier: Sequence[str]) -> None:
+    """`earlier` are the roles that the training log had. Events without them would add up to other counts."""
+    for role in (role for role in earlier if role not in found and role not in columns.absent):
+        if rivals := _may_hold(role, table, found):
+            choices = (
+                f"{table.label(column)} ({_flag(role, column, table, columns)})" for column in rivals[:5]
+            )
+            raise PlsaError(
+                f"The training log had a {role} column, and {table.name} has none by that name. It could be "
+                f"{' or '.join(choices)}. Say which, or give {columns.flag_with(f'{role}=none')}."
+            )
+        effect = "every row counts as new" if role == "time" else "every row counts once"
+        log.warning(f"{table.name}: read no {role}s, though the training log had them, so {effect}.")
 
 
 def _flag(role: str, column: int, table: RawTable, columns: Columns) -> str:

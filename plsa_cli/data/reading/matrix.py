@@ -15,7 +15,7 @@ from plsa_cli.errors import PlsaError, suggest
 from plsa_cli.progress import log
 
 _LARGEST_USUAL_RATING = 100
-_LAST_LINES = 3
+_LAST_LINES, _CELLS_COMPARED = 3, 50
 
 
 def refuse_matrix(table: RawTable) -> None:
@@ -100,6 +100,20 @@ def _refuse_tallies(name: str, kind: str, ids: Array | None, sizes: Array) -> No
             )
 
 
+def _refuse_averages(name: str, kind: str, ids: Array | None, ratings: Array) -> None:
+    """One of the last rows may hold the means of those above it, under any name, rounded to a tenth."""
+    if ids is None or len(ids) <= 2 * _LAST_LINES:
+        return
+    ratings = ratings[:, :_CELLS_COMPARED]
+    for at in range(len(ids) - _LAST_LINES, len(ids)):
+        above = pd.DataFrame(ratings[:at])
+        gaps = (above.mean() - ratings[at])[above.std() > 0.2].dropna().abs()
+        if len(gaps) > 3 and gaps.max() < 0.051:
+            raise PlsaError(
+                f"{name}: {kind} '{ids[at]}' holds the averages of the others. Remove it, or call it 'Average'."
+            )
+
+
 def _refuse_other_columns(name: str, ids: Array | None, sizes: Array) -> None:
     """Given the cells' absolute values. A column such as an age lies off the scale of the items'."""
     if ids is not None and len(set(ids)) < len(ids):
@@ -164,10 +178,13 @@ def entries_of(table: RawTable, reading: Reading) -> RawTable:
             f"{table.name} has no empty cell and 0 is its commonest value, so 0 is read as 'not rated'."
         )
         unrated = zero
+    numbers = np.array([to_float(text) if is_value(text) else np.nan for text in texts])
+    numbers[unrated | np.isin(numbers, reading.missing_numbers)] = np.nan
+    ratings = numbers[codes].reshape(cells.shape)
+    _refuse_averages(table.name, "column", column_ids, ratings[:-_LAST_LINES].T)
+    _refuse_averages(table.name, "row", row_ids, ratings[:, :-_LAST_LINES])
     if not reading.scale:
-        numbers = np.array([to_float(text) if is_value(text) else np.nan for text in texts])
-        numbers[unrated | np.isin(numbers, reading.missing_numbers)] = np.nan
-        sizes = np.abs(numbers)[codes].reshape(cells.shape)
+        sizes = np.abs(ratings, out=ratings)
         _refuse_other_columns(table.name, column_ids, sizes[:200])
         if "rating" not in reading.roles.absent:
             _refuse_tallies(table.name, "column", column_ids, sizes[:-_LAST_LINES].T)

@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -50,14 +50,22 @@ class ParsedRows:
     """The rows whose time is already in seconds, if any is."""
 
     @classmethod
-    def read(cls, table: RawTable, positions: Found, reading: Reading, spell: Speller = list) -> "ParsedRows":
+    def read(
+        cls,
+        table: RawTable,
+        positions: Found,
+        reading: Reading,
+        spell: Speller = list,
+        date_order: str | None = None,
+    ) -> "ParsedRows":
+        """`date_order` is that of an earlier file."""
         rows, scan, indices = cls(table, positions, reading), table.scan(positions), {}
         rows.arrays = {
             role: np.empty(scan.rows, np.int32 if role in ID_ROLES else float) for role in positions
         }
         for role, texts in scan.ids.items():
             rows.ids[role], indices[role] = _sorted_ids(spell(list(map(str.strip, texts))))
-        parsers, start = rows._parsers(), 0
+        parsers, start = rows._parsers(date_order), 0
         for batch in scan.batches:
             part = slice(start, start + len(batch.codes["item"]))
             for role, codes in batch.codes.items():
@@ -68,17 +76,20 @@ class ParsedRows:
             start = part.stop
         if start != scan.rows:
             raise PlsaError(f"{table.name} could not be read in full. Save it again as CSV.")
+        rows.time_facts["date_order"] = parsers["time"].order
         rows._blank_summaries()
         for role in ID_ROLES:
             rows._check_ids(role)
         return rows
 
-    def _parsers(self) -> dict[str, Callable[[Sequence[str]], Array]]:
+    def _parsers(self, date_order: str | None) -> dict[str, Any]:
         columns, missing = self.reading.roles, [text.casefold() for text in self.reading.missing]
         flags = {order: columns.flag_with(f"dates={order}") for order in times.ORDERS}
         return {
             "number": partial(parse_numbers, decimal_commas=self.table.decimal_commas, missing=missing),
-            "time": times.DateReader(columns.dates, flags | {"none": columns.flag_with("time=none")}),
+            "time": times.DateReader(
+                columns.dates, flags | {"none": columns.flag_with("time=none")}, date_order
+            ),
             "clock": times.read_clocks,
         }
 
@@ -262,10 +273,10 @@ class ParsedRows:
 
     def pair_fields(self) -> dict[str, Any]:
         when, header = self.arrays.get("time"), self.table.header
-        given = {role: column for role, column in self.positions.items() if self.reading.roles.gives(role)}
+        named = [role for role in self.positions if role == "count" or self.reading.roles.gives(role)]
         return self.time_facts | {
             "name": self.table.name,
-            "column_names": {role: header[column] for role, column in given.items()} if header else {},
+            "column_names": {role: header[self.positions[role]] for role in named} if header else {},
             "text_ids": frozenset(
                 role for role in ID_ROLES if self.positions.get(role) in self.table.text_columns
             ),

@@ -11,7 +11,7 @@ from plsa_cli.data.io.numbers import is_number
 from plsa_cli.data.io.table import ID_ROLES, RawTable
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading import values
-from plsa_cli.data.reading.columns import Found, locate
+from plsa_cli.data.reading.columns import Found, check_nothing_lost, locate
 from plsa_cli.data.reading.matrix import entries_of
 from plsa_cli.data.reading.options import Reading
 from plsa_cli.data.reading.repeats import superseded
@@ -37,14 +37,18 @@ def read_ratings(
     default_user: str | None = None,
     spell: Speller = in_one_spelling,
     cutoff: str | None = None,
-    adds_up_events: bool = True,
+    is_update: bool = False,
 ) -> Ratings:
     if reading.layout == "matrix" and not names.is_header_of_rows(table.header or []):
         table = entries_of(table, reading)
         roles = "user,item,count" if "rating" in reading.roles.absent else None
         reading = Reading.of({"columns": roles, "scale": reading.scale, "missing": reading.missing})
     positions = _locate_ratings(table, reading, precedent, has_users=default_user is None)
-    rows = ParsedRows.read(table, positions, reading, spell)
+    adds_events = is_update and "rating" not in positions
+    if precedent and adds_events:
+        earlier = ["time"] * precedent.has_times + ["count"] * ("count" in precedent.column_names)
+        check_nothing_lost(table, reading.roles, positions, earlier)
+    rows = ParsedRows.read(table, positions, reading, spell, precedent.date_order if precedent else None)
     if "user" not in positions:
         rows.ids["user"] = np.array([default_user], object)
         rows.arrays["user"] = np.zeros_like(rows.arrays["item"])
@@ -63,7 +67,7 @@ def read_ratings(
         )
     if events := "rating" not in rows.arrays:
         rows.arrays.setdefault("count", np.ones(len(rows.arrays["item"])))
-    if adds_up_events or not events or "rating" in positions:
+    if not adds_events:
         _merge_repeats(
             rows, np.inf if cutoff is None else parse_time(cutoff, rows.time_facts.get("time_unit"))
         )
@@ -196,7 +200,8 @@ def _every_pair(rows: ParsedRows, filled: Array, noun: str) -> Pairs:
 
 
 def read_pairs(table: RawTable, reading: Reading, precedent: Precedent | None) -> Pairs:
-    rows = ParsedRows.read(table, locate(table, reading.roles, ID_ROLES, _optional_time(precedent)), reading)
+    positions = locate(table, reading.roles, ID_ROLES, _optional_time(precedent))
+    rows = ParsedRows.read(table, positions, reading, date_order=precedent.date_order if precedent else None)
     rows.settle_times(precedent.time_unit if precedent else None)
     return _every_pair(rows, rows.filled(), "pair")
 
@@ -206,6 +211,10 @@ def read_item_sets(table: RawTable, reading: Reading) -> Pairs:
     if table.header is None and table.width > 2:
         raise PlsaError(
             f"{table.name} has no header and {table.width} columns. Name its item column, and any user's."
+        )
+    if table.header and not (reading.roles.gives("item") or names.named("item", table.header)):
+        raise PlsaError(
+            f"{table.name} has no item column (its columns: {', '.join(map(repr, table.header[:20]))}). Call it 'item'."
         )
     positions = locate(table, reading.roles, ["item"], ["user"])
     rows = ParsedRows.read(table, positions, reading)

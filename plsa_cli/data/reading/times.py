@@ -13,6 +13,7 @@ from plsa_cli.data.io.frames import since_1970
 from plsa_cli.data.io.numbers import BadCellError, is_missing, is_number, to_float
 from plsa_cli.data.ratings import DAY, SMALL_TIME
 from plsa_cli.errors import PlsaError
+from plsa_cli.progress import log
 
 FIRST, END = -62_135_596_800, 253_402_300_800  # The years 1 to 9999.
 YEAR = 31_556_952
@@ -148,6 +149,8 @@ class DateReader:
     order: str | None = None
     flags: dict[str, str] = field(default_factory=dict)
     """What to type for each order, and under `none` for no times."""
+    earlier_order: str | None = None
+    """That of the training file, for dates that do not tell."""
 
     def __call__(self, cells: Sequence[str]) -> Array:
         texts = np.array([cell.strip().removesuffix(" UTC") for cell in cells], object)
@@ -177,6 +180,11 @@ class DateReader:
         if len(orders) == 1 or failures[orders[0]]:
             self.order = orders[0]
         elif len(unclear := np.flatnonzero(np.ptp([readings[order] for order in orders], axis=0))):
+            if self.earlier_order in orders:
+                self.order = self.earlier_order
+                day = as_day(readings[self.order][unclear[0]])
+                log.info(f"Read {texts[unclear[0]]} as {day}, in the order of the training file's dates.")
+                return readings[self.order]
             choices = (f"{as_day(readings[order][unclear[0]])} ({self.flags.get(order)})" for order in orders)
             raise BadCellError(indices[unclear[0]], f"could be {' or '.join(choices)}. Say which.")
         return readings[orders[0]]

@@ -32,6 +32,7 @@ class Precedent(NamedTuple):
     min_rating: float | None = None
     """If its events are the ratings from this one up."""
     column_names: Mapping[str, str] = MappingProxyType({})
+    date_order: str | None = None
 
     def plausible(self, declared: bool = False) -> Scale:
         """Few ratings need not have reached the ends of their scale."""

@@ -10,6 +10,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.kernels.layout import counts_of, offsets, places_of, rows_in
 from plsa_cli.models.index import NO_TIMES, Index
 from plsa_cli.models.table import Table
+from plsa_cli.progress import log
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ def _added_up(new: Table, held_values: Array, held_times: Array) -> tuple[Table,
     is_old, times = np.zeros(len(new), bool), NO_TIMES
     if len(new.times):
         is_old = (new.times <= held_times) & (new.times == held_times).any()
+        if is_old.any():
+            log.info(
+                f"Taken for an overlap with the earlier rows, which they are no later than: {is_old.sum():,} of the "
+                f"{len(new):,} rows. If those are new events, give their time of day."
+            )
         times = np.fmax(new.times, held_times)[firsts]
         np.maximum.at(times, pairs, new.times)
     old, fresh = (np.bincount(pairs, training.on_scale(new.values) * rows) for rows in (is_old, ~is_old))
