@@ -123,7 +123,7 @@ class Model:
     def index(self) -> Index:
         return self.parameters.index
 
-    @property
+    @cached_property
     def precedent(self) -> Precedent:
         return self.index.precedent(self.settings.uses_times)
 
