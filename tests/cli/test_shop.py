@@ -220,10 +220,11 @@ def test_an_update_asks_for_a_column_that_was_renamed_and_warns_of_one_that_is_g
         gains = run(f"{update} --columns {flag} --json")
         assert gains["changed"] == gains["new_ratings"] == 0
     assert "Taken for an overlap" in run(f"{update} --columns {flag}").stderr
-    Path("today.csv").write_text("Acct,Art Code\nC1,0007\n")
-    notes = run(update).stderr
-    assert "read no counts" in notes
-    assert "read no times" in notes
+    for content in "Acct,Art Code\nC1,0007\n", TILL + "C1,0007,,\nC2,0007,1,2026-01-02\n":
+        Path("today.csv").write_text(content)
+        notes = run(update).stderr
+        assert "read no counts in 1 row" in notes
+        assert "read no times in 1 row" in notes
 
 
 def test_one_day_s_dates_are_read_in_the_training_log_s_order(run, till):

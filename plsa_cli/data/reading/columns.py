@@ -110,19 +110,14 @@ def _note_possible_time(table: RawTable, columns: Columns, found: Found) -> None
         )
 
 
-def check_nothing_lost(table: RawTable, columns: Columns, found: Found, earlier: Sequence[str]) -> None:
-    """`earlier` are the roles that the training log had. Events without them would add up to other counts."""
-    for role in (role for role in earlier if role not in found and role not in columns.absent):
-        if rivals := _may_hold(role, table, found):
-            choices = (
-                f"{table.label(column)} ({_flag(role, column, table, columns)})" for column in rivals[:5]
-            )
-            raise PlsaError(
-                f"The training log had a {role} column, and {table.name} has none by that name. It could be "
-                f"{' or '.join(choices)}. Say which, or give {columns.flag_with(f'{role}=none')}."
-            )
-        effect = "every row counts as new" if role == "time" else "every row counts once"
-        log.warning(f"{table.name}: read no {role}s, though the training log had them, so {effect}.")
+def refuse_renamed(role: str, table: RawTable, columns: Columns, found: Found) -> None:
+    """For a role that the training log had, and this table lacks."""
+    if rivals := _may_hold(role, table, found):
+        choices = (f"{table.label(column)} ({_flag(role, column, table, columns)})" for column in rivals[:5])
+        raise PlsaError(
+            f"The training log had a {role} column, and {table.name} has none by that name. It could be "
+            f"{' or '.join(choices)}. Say which, or give {columns.flag_with(f'{role}=none')}."
+        )
 
 
 def _flag(role: str, column: int, table: RawTable, columns: Columns) -> str:

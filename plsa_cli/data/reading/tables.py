@@ -11,7 +11,7 @@ from plsa_cli.data.io.numbers import is_number
 from plsa_cli.data.io.table import ID_ROLES, RawTable
 from plsa_cli.data.ratings import Pairs, Ratings
 from plsa_cli.data.reading import values
-from plsa_cli.data.reading.columns import Found, check_nothing_lost, locate
+from plsa_cli.data.reading.columns import Found, locate, refuse_renamed
 from plsa_cli.data.reading.matrix import entries_of
 from plsa_cli.data.reading.options import Reading
 from plsa_cli.data.reading.repeats import superseded
@@ -44,11 +44,10 @@ def read_ratings(
         roles = "user,item,count" if "rating" in reading.roles.absent else None
         reading = Reading.of({"columns": roles, "scale": reading.scale, "missing": reading.missing})
     positions = _locate_ratings(table, reading, precedent, has_users=default_user is None)
+    rows = ParsedRows.read(table, positions, reading, spell, precedent.date_order if precedent else None)
     adds_events = is_update and "rating" not in positions
     if precedent and adds_events:
-        earlier = ["time"] * precedent.has_times + ["count"] * ("count" in precedent.column_names)
-        check_nothing_lost(table, reading.roles, positions, earlier)
-    rows = ParsedRows.read(table, positions, reading, spell, precedent.date_order if precedent else None)
+        _check_nothing_lost(rows, precedent)
     if "user" not in positions:
         rows.ids["user"] = np.array([default_user], object)
         rows.arrays["user"] = np.zeros_like(rows.arrays["item"])
@@ -108,6 +107,21 @@ def _locate_ratings(table: RawTable, reading: Reading, precedent: Precedent | No
     return {
         role: column for role, column in positions.items() if role != "count" or "rating" not in positions
     }
+
+
+def _check_nothing_lost(rows: ParsedRows, precedent: Precedent) -> None:
+    """Without the times or counts that the training log had, an update's events would add up to other counts."""
+    had = {"time": precedent.has_times, "count": "count" in precedent.column_names}
+    for role, effect in ("time", "as new"), ("count", "once"):
+        if not had[role] or role in rows.reading.roles.absent:
+            continue
+        if role not in rows.positions:
+            refuse_renamed(role, rows.table, rows.reading.roles, rows.positions)
+        if lacking := (rows.filled() & np.isnan(rows.arrays.get(role, np.nan))).sum():
+            log.warning(
+                f"{rows.table.name}: read no {role}s in {counted(lacking, 'row')}, though the training log had "
+                f"them, so each counts {effect}."
+            )
 
 
 def _rated(rows: ParsedRows, precedent: Precedent | None) -> Array:
