@@ -185,3 +185,14 @@ def test_momentum_gets_as_far_in_half_the_iterations():
         return model.parameters.convergence.histories[0][-1]
 
     assert objective(max_iterations=30) > objective(max_iterations=60, momentum=0)
+
+
+def test_items_with_many_raters_do_not_spend_their_states_on_single_stars():
+    ratings = simulated(users=5000, items=200, ratings=400_000)
+
+    def error(**settings):
+        return held_out_rmse("prior-plsa", ratings, restarts=1, calibrate=False, **settings)
+
+    converged = error(max_iterations=150)
+    assert converged < error(max_iterations=25) + 0.002
+    assert converged < error(max_iterations=150, variance_floor=0.01) - 0.01

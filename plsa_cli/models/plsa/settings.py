@@ -74,6 +74,8 @@ class PriorPlsaSettings(MixtureSettings):
     beta: Amount = 2
     gamma: float = Field(1.25, ge=1, le=1e6)
     nu: Amount = 2
+    variance_floor: float = Field(0.2, ge=1e-6, le=100)
+    """Many raters outweigh β. With a low floor, an item's states then narrow onto single stars instead of tastes."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """Under Gaussian emission. At 0 the iteration is the paper's."""
 
