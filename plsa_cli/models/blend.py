@@ -14,6 +14,7 @@ from plsa_cli.models.contract import Parameters, PredictsRatings, Ranker, ranker
 from plsa_cli.models.convergence import Convergence
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.model import Recipe
+from plsa_cli.models.moments import gram_of
 from plsa_cli.models.settings import Settings
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
@@ -74,7 +75,7 @@ def _ridge(features: Array, targets: Array, centre: Array, penalty: float) -> Ar
     """Each member has about the right mean and scale, so the constant and the weights' sum move least."""
     is_weight = np.append(np.ones(len(centre) - 1), 0)
     firm = _SUM_PENALTY * np.outer(is_weight, is_weight) + _CONSTANT_PENALTY * np.diag(1 - is_weight)
-    normal = features.T @ features + penalty * np.eye(len(centre)) + firm
+    normal = gram_of(features) + penalty * np.eye(len(centre)) + firm
     return centre + np.linalg.solve(normal, features.T @ (targets - features @ centre))
 
 

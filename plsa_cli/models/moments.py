@@ -1,11 +1,22 @@
 """How a side's vectors are spread."""
 
+import platform
+
 import numpy as np
 
 from plsa_cli import cores
 from plsa_cli.arrays import Array
 
 _ROWS_PER_PART = 4096
+_IS_ARM = platform.machine().lower() in ("arm64", "aarch64")
+
+
+def gram_of(rows: Array) -> Array:
+    """XᵀX. NumPy hands an array times itself to SYRK, which some OpenBLAS builds get wrong on recent ARM cores.
+
+    With a copy it calls GEMM, at twice the work. See https://github.com/OpenMathLib/OpenBLAS/issues/5873.
+    """
+    return rows.T @ (rows.copy() if _IS_ARM else rows)
 
 
 def parts_of(count: int) -> list[slice]:
@@ -19,7 +30,7 @@ def second_moments(vectors: Array, counts: Array, around: Array | float = 0) -> 
 
     def of_rows(rows: slice) -> Array:
         weighted = (vectors[rows] - around) * roots[rows]
-        return (weighted.T @ weighted).astype(float)
+        return gram_of(weighted).astype(float)
 
     return np.sum(cores.map_parts(of_rows, parts_of(len(vectors))), axis=0)
 

@@ -14,7 +14,7 @@ from plsa_cli import cores
 from plsa_cli.arrays import Array
 from plsa_cli.models.bayes.sampler import Chain, Side
 from plsa_cli.models.bayes.time_effects import MeanEffects, Slots
-from plsa_cli.models.moments import moments_with_ones
+from plsa_cli.models.moments import gram_of, moments_with_ones
 from plsa_cli.models.stored import Arrays, Stored
 
 WINDOW = 10
@@ -121,7 +121,7 @@ class LowRankSum:
     def _truncated(self, sides: list[Array]) -> list[Array]:
         if sides[0].shape[1] <= self._rank:
             return sides
-        left_gram, right_gram = cores.map_parts(lambda side: (side.T @ side).astype(float), sides)
+        left_gram, right_gram = cores.map_parts(lambda side: gram_of(side).astype(float), sides)
         values, vectors = np.linalg.eigh(right_gram)
         kept = values > 1e-6 * values[-1]
         root = vectors[:, kept] * np.sqrt(values[kept])

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.models.moments import gram_of
 
 
 class Gamma(NamedTuple):
@@ -45,7 +46,7 @@ class Wishart(NamedTuple):
         triangle = np.tril(rng.standard_normal((size, size)), -1) + np.diag(chi)
         own = np.diag([self.bias_scatter] + [self.scatter] * (size - 1))
         root = np.linalg.solve(np.linalg.cholesky(scatter + own).T, triangle)
-        return root @ root.T
+        return gram_of(root.T)
 
 
 class Priors(NamedTuple):

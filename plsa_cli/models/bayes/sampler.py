@@ -13,7 +13,7 @@ from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.bayes.design import Design
 from plsa_cli.models.bayes.ordinal import Cuts
 from plsa_cli.models.bayes.priors import Gamma, Priors
-from plsa_cli.models.moments import parts_of
+from plsa_cli.models.moments import gram_of, parts_of
 
 _RELAXATION = 0.7
 _PLAIN_SWEEPS = 2
@@ -32,9 +32,7 @@ def _padded(matrix: Array) -> Array:
 
 
 def _scatter_of(vectors: Array) -> Array:
-    return np.sum(
-        cores.map_parts(lambda rows: vectors[rows].T @ vectors[rows], parts_of(len(vectors))), axis=0
-    )
+    return np.sum(cores.map_parts(lambda rows: gram_of(vectors[rows]), parts_of(len(vectors))), axis=0)
 
 
 class Side:
@@ -93,7 +91,7 @@ class Side:
             own_precisions=self.weights * np.float32(noise_precision),
             deviations=self.deviations,
             prior_precision=_padded(self.precision),
-            prior_covariance=_padded(self._root.T @ self._root),
+            prior_covariance=_padded(gram_of(self._root)),
             prior_root=_padded(self._root),
             size=self.size,
             relaxation=_RELAXATION if self.sweeps > _PLAIN_SWEEPS else 0.0,
@@ -112,7 +110,7 @@ class Side:
             values = effects.values[first:last]
             effects.precisions[group] = priors.effects.draw_precision(len(values), values @ values, rng)
 
-        scatter = _scatter_of(self.deviations) + self.line.T @ self.line
+        scatter = _scatter_of(self.deviations) + gram_of(self.line)
         self.precision = priors.vectors.draw_precision(len(self.vectors) + 2, scatter[:size, :size], rng)
 
         if self.sweeps == 1:

@@ -15,6 +15,7 @@ from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.contract import Iteration, Iterative, Ranker, product_ranker
 from plsa_cli.models.lists.histories import Histories, PickSettings
+from plsa_cli.models.moments import gram_of
 from plsa_cli.models.settings import Iterations
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
@@ -60,7 +61,7 @@ class _Side:
             [side[at : at + _ROWS_PER_PART] for at in range(0, len(side), _ROWS_PER_PART)]
             for side in (others, self.factors)
         ]
-        gram = np.sum(cores.map_parts(lambda part: part.T @ part, parts[0]), axis=0, dtype=float)
+        gram = np.sum(cores.map_parts(gram_of, parts[0]), axis=0, dtype=float)
         used = np.flatnonzero(gram.diagonal())
         squares, rotation = np.zeros(len(gram), np.float32), np.eye(len(gram), dtype=np.float32)
         squares[used], rotation[np.ix_(used, used)] = np.linalg.eigh(gram[np.ix_(used, used)])

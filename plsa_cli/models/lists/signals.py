@@ -28,6 +28,7 @@ from plsa_cli.models.factors.settings import BiasedSettings
 from plsa_cli.models.index import Index
 from plsa_cli.models.lists.ease import item_regressions
 from plsa_cli.models.lists.histories import Histories, ItemLinks, normalised, one_each
+from plsa_cli.models.moments import gram_of
 from plsa_cli.models.stored import Arrays, Part, Stored
 from plsa_cli.models.table import Table
 
@@ -141,7 +142,7 @@ class Spectrum(Arrays):
         basis = rng.standard_normal((n_items, min(RANK, 1 + n_items // 8)), np.float32)
         for _ in range(3):
             basis = times_dense_on_all_cores(turned, times_dense_on_all_cores(graph, basis))
-            squares, rotation = np.linalg.eigh((basis.T @ basis).astype(float))
+            squares, rotation = np.linalg.eigh(gram_of(basis).astype(float))
             basis = basis @ (rotation / np.sqrt(squares.clip(1e-6 * squares[-1]) + 1e-30)).astype(np.float32)
         return cls(directions=directions_of(basis))
 

@@ -14,6 +14,7 @@ from plsa_cli.data.ratings import Ratings
 from plsa_cli.data.splits import places_among
 from plsa_cli.models.index import Index, Query
 from plsa_cli.models.model import Model, Recipe
+from plsa_cli.models.moments import gram_of
 from plsa_cli.models.table import Table
 
 UNCALIBRATED = np.array([0, 1, 1, 0, 0, 0, 0, 0], np.float32)
@@ -40,7 +41,7 @@ def likeliest_weights(features: Array, errors: Array) -> Array:
         features.astype(float),
         np.array([0.0, 0, 1, 0, 0, 0, 0, 0]),
     )  # The user's variance is a safe start.
-    information = features.T @ features + np.diag(_RIDGE)
+    information = gram_of(features) + np.diag(_RIDGE)
     squares = np.maximum(np.square(errors, dtype=float), 1e-6)
     for _ in range(50):
         slope = features.T @ (squares / np.exp(features @ weights) - 1) - _RIDGE * (weights - UNCALIBRATED)

@@ -8,7 +8,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.errors import PlsaError
 from plsa_cli.models.contract import ExplainsLists, HasVectors
 from plsa_cli.models.model import Model
-from plsa_cli.models.moments import second_moments
+from plsa_cli.models.moments import gram_of, second_moments
 from plsa_cli.models.updates.correction import NOISE
 
 Explainer = Callable[[int, Array], Array]
@@ -35,7 +35,7 @@ def _through_vectors(model: Model) -> Explainer:
         scores = parameters.score(index.query(np.full(len(history), user, np.int32), history, times))
         features = items[history]
         tastes = values[rows] - scores + features @ users[user]  # What the biases leave.
-        normal = prior @ (features.T @ features) + NOISE * np.eye(len(prior))
+        normal = prior @ gram_of(features) + NOISE * np.eye(len(prior))
         return items[listed] @ np.linalg.solve(normal, prior @ (features.T * tastes))
 
     return contributions
