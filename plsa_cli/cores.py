@@ -173,5 +173,5 @@ def map_jobs(function: Callable[[T], R], jobs: Sequence[T], at_once: int) -> Ite
         for future in as_completed(started):
             yield started[future], future.result()
     finally:
-        abandoned.set()
+        abandoned.set()  # No waiting: a user's class may run for hours without reaching a kernel.
         pool.shutdown(wait=False, cancel_futures=True)

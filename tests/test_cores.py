@@ -1,5 +1,6 @@
 import itertools
 import threading
+from concurrent.futures import CancelledError
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -25,7 +26,7 @@ def test_a_cap_of_one_keeps_work_on_this_thread():
 @pytest.mark.parametrize("failing", [0, 1])
 @pytest.mark.parametrize("run", [cores.map_parts, lambda work, parts: list(cores.map_jobs(work, parts, 2))])
 def test_a_failure_is_raised_and_ends_the_work_beside_it(failing, run):
-    both_started, ended = threading.Barrier(2, timeout=30), threading.Event()
+    both_started, cancelled = threading.Barrier(2, timeout=30), threading.Event()
 
     def work(part):
         both_started.wait()
@@ -34,12 +35,18 @@ def test_a_failure_is_raised_and_ends_the_work_beside_it(failing, run):
         try:
             for _ in itertools.repeat(None, 10**7):
                 cores.together(lambda *_: None)
-        finally:
-            ended.set()
+        except CancelledError:
+            cancelled.set()
+            raise
 
     with pytest.raises(ZeroDivisionError):
         run(work, [0, 1])
-    assert ended.wait(5)
+    assert cancelled.wait(30)
+    # `map_jobs` does not wait for what it abandons, and such a job holds BLAS until it has unwound.
+    for thread in threading.enumerate():
+        if thread.name.startswith("plsa-job"):
+            thread.join(30)
+    assert not cores._busy
 
 
 def test_blas_is_held_to_one_thread_whichever_thread_came_first():
