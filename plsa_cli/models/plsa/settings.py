@@ -1,12 +1,14 @@
 """Settings of the two pLSA models."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from plsa_cli.kernels.em import Prior
 from plsa_cli.models.baseline import BiasSettings
 from plsa_cli.models.settings import Amount, Iterations, SearchSpace
+
+VarianceFloor = Annotated[float, Field(ge=1e-6, le=100)]
 
 # The paper gives no number of states, and a tolerance of 10⁻³ without a unit. docs/reproduction.md has our reasons.
 _PAPER = {
@@ -36,7 +38,7 @@ class MixtureSettings(BiasSettings):
     restarts: int = Field(4, ge=1, le=256)
     calibrate: bool = True
     """Make a small fit without some ratings, to learn how far the model's variances can be trusted."""
-    variance_floor: float = Field(0.01, ge=1e-6, le=100)
+    variance_floor: VarianceFloor = 0.01
     max_iterations: Iterations = 100
     tolerance: Amount = 1e-5
 
@@ -74,7 +76,7 @@ class PriorPlsaSettings(MixtureSettings):
     beta: Amount = 2
     gamma: float = Field(1.25, ge=1, le=1e6)
     nu: Amount = 2
-    variance_floor: float = Field(0.2, ge=1e-6, le=100)
+    variance_floor: VarianceFloor = 0.2
     """Many raters outweigh β. With a low floor, an item's states then narrow onto single stars instead of tastes."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """Under Gaussian emission. At 0 the iteration is the paper's."""
