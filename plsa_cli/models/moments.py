@@ -1,6 +1,7 @@
 """How a side's vectors are spread."""
 
 import platform
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,15 +25,20 @@ def parts_of(count: int) -> list[slice]:
     return [slice(start, start + _ROWS_PER_PART) for start in range(0, count, _ROWS_PER_PART)]
 
 
+def _grams_of_parts(count: int, rows_at: Callable[[slice], Array]) -> list[Array]:
+    return cores.map_parts(lambda part: gram_of(rows_at(part)), parts_of(count))
+
+
+def scatter_of(vectors: Array) -> Array:
+    """XᵀX of a whole side, on the idle cores."""
+    return np.sum(_grams_of_parts(len(vectors), lambda part: vectors[part]), axis=0)
+
+
 def second_moments(vectors: Array, counts: Array, around: Array | float = 0) -> Array:
     """Each row counts by its number of ratings."""
     roots = np.sqrt(counts / max(counts.sum(), 1), dtype=np.float32)[:, None]
-
-    def of_rows(rows: slice) -> Array:
-        weighted = (vectors[rows] - around) * roots[rows]
-        return gram_of(weighted).astype(float)
-
-    return np.sum(cores.map_parts(of_rows, parts_of(len(vectors))), axis=0)
+    grams = _grams_of_parts(len(vectors), lambda part: (vectors[part] - around) * roots[part])
+    return np.sum(grams, axis=0, dtype=float)
 
 
 def moments_with_ones(factors: Array, counts: Array) -> Array:

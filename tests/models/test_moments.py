@@ -17,6 +17,16 @@ def test_a_gram_matrix_is_the_sum_of_outer_products(shape, monkeypatch):
     np.testing.assert_allclose(moments.gram_of(rows), expected, atol=1e-3)
 
 
+def test_sums_over_parts_leave_out_no_row():
+    rng = np.random.default_rng(0)
+    vectors, counts = rng.standard_normal((9000, 3), np.float32), rng.integers(1, 50, 9000)
+    assert len(moments.parts_of(len(vectors))) > 2
+    exact = vectors.astype(float)
+    np.testing.assert_allclose(moments.scatter_of(vectors), np.einsum("ni,nj->ij", exact, exact), atol=0.05)
+    mean, covariance = np.average(exact, 0, counts), np.cov(exact.T, fweights=counts, bias=True)
+    np.testing.assert_allclose(moments.second_moments(vectors, counts, around=mean), covariance, atol=1e-6)
+
+
 def test_no_array_is_multiplied_by_its_own_transpose():
     def is_self_product(node):
         if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)):

@@ -13,7 +13,7 @@ from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.bayes.design import Design
 from plsa_cli.models.bayes.ordinal import Cuts
 from plsa_cli.models.bayes.priors import Gamma, Priors
-from plsa_cli.models.moments import gram_of, parts_of
+from plsa_cli.models.moments import gram_of, parts_of, scatter_of
 
 _RELAXATION = 0.7
 _PLAIN_SWEEPS = 2
@@ -29,10 +29,6 @@ def _padded(matrix: Array) -> Array:
     padded = simd.zeros(simd.padded(len(matrix)), len(matrix))
     padded[: len(matrix), : len(matrix)] = matrix
     return padded
-
-
-def _scatter_of(vectors: Array) -> Array:
-    return np.sum(cores.map_parts(lambda rows: gram_of(vectors[rows]), parts_of(len(vectors))), axis=0)
 
 
 class Side:
@@ -110,14 +106,14 @@ class Side:
             values = effects.values[first:last]
             effects.precisions[group] = priors.effects.draw_precision(len(values), values @ values, rng)
 
-        scatter = _scatter_of(self.deviations) + gram_of(self.line)
+        scatter = scatter_of(self.deviations) + gram_of(self.line)
         self.precision = priors.vectors.draw_precision(len(self.vectors) + 2, scatter[:size, :size], rng)
 
         if self.sweeps == 1:
             implicit_precision = self.precision / _FIRST_IMPLICIT_VARIANCE
         else:
             implicit_precision = priors.implicit.draw_precision(
-                len(implicit), _scatter_of(implicit)[:size, :size], rng
+                len(implicit), scatter_of(implicit)[:size, :size], rng
             )
         self.draw_line()
         self.draw_implicit(raters, implicit_precision)

@@ -15,7 +15,7 @@ from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.runtime import simd
 from plsa_cli.models.contract import Iteration, Iterative, Ranker, product_ranker
 from plsa_cli.models.lists.histories import Histories, PickSettings
-from plsa_cli.models.moments import gram_of
+from plsa_cli.models.moments import parts_of, scatter_of
 from plsa_cli.models.settings import Iterations
 from plsa_cli.models.stored import Stored
 from plsa_cli.models.table import Table
@@ -23,7 +23,6 @@ from plsa_cli.models.updates.merging import Change
 
 _STEPS, _UPDATE_STEPS, _NEWCOMER_STEPS = 1, 4, 20
 """Of conjugate gradients, for each row. In a fit, a second one gains no accuracy: the other side is about to move."""
-_ROWS_PER_PART = 2048
 
 
 class IalsSettings(PickSettings):
@@ -57,15 +56,12 @@ class _Side:
 
     def solve(self, others: Array, steps: int) -> Array:
         """Both sides are turned so that the others' Gram matrix is diagonal. Returns that rotation."""
-        parts = [
-            [side[at : at + _ROWS_PER_PART] for at in range(0, len(side), _ROWS_PER_PART)]
-            for side in (others, self.factors)
-        ]
-        gram = np.sum(cores.map_parts(gram_of, parts[0]), axis=0, dtype=float)
+        gram = scatter_of(others).astype(float)
         used = np.flatnonzero(gram.diagonal())
         squares, rotation = np.zeros(len(gram), np.float32), np.eye(len(gram), dtype=np.float32)
         squares[used], rotation[np.ix_(used, used)] = np.linalg.eigh(gram[np.ix_(used, used)])
-        cores.map_parts(lambda part: np.copyto(part, part @ rotation), parts[0] + parts[1])
+        parts = [side[rows] for side in (others, self.factors) for rows in parts_of(len(side))]
+        cores.map_parts(lambda part: np.copyto(part, part @ rotation), parts)
         problem = als.Regressions(self._entries, self._targets, others, squares.clip(0), self._penalties)
         als.solve(problem, self.factors, steps)
         return rotation
