@@ -91,12 +91,22 @@ def test_every_module_has_a_place():
     assert found - {"py", "configs"} == {*TOP_DOWN, *SHARED}
 
 
+def imported_by(*command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "plsa_cli", *map(str, command)]
+    notes = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    return {line.split("|")[-1].strip() for line in notes.splitlines()}
+
+
+def test_evaluating_one_model_on_many_users_needs_no_special_functions(tmp_path):
+    rows = [f"{user},{item},{1 + user * item % 5}\n" for user in range(400) for item in range(20)]
+    (tmp_path / "ratings.csv").write_text("user,item,rating\n" + "".join(rows))
+    command = "evaluate", "--dataset", tmp_path / "ratings.csv", "--model", "baseline"
+    assert "scipy.special" not in imported_by(*command, "--out", tmp_path / "one")
+    assert "scipy.special" in imported_by(*command, "--model", "pop", "--out", tmp_path / "two")
+
+
 @pytest.mark.parametrize("command", [[], ["evaluate"]])
 def test_help_imports_no_numerical_library(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "plsa_cli", *command, "--help"]
-    imported = {
-        line.split("|")[-1].strip()
-        for line in subprocess.run(arguments, capture_output=True, text=True).stderr.splitlines()
-    }
+    imported = imported_by(*command, "--help")
     assert "click" in imported
     assert not imported & {"numpy", "pandas", "numba", "scipy", "duckdb", "matplotlib", "pydantic"}

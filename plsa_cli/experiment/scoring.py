@@ -87,6 +87,8 @@ def _comparisons(
             (name for name, of in estimates if of == metric),
             key=lambda name: sign * estimates[name, metric].value,
         )
+        if len(names) < 2:  # Spares the import of SciPy.
+            continue
         repeats = np.array([_by_repeat(np.array(metrics[name][metric].splits), seeds) for name in names])
         gaps = differences(
             [estimates[name, metric] for name in names], repeats, np.array([has_luck[name] for name in names])
