@@ -76,8 +76,9 @@ def _uniform(count: int, seed: int) -> Array:
 
 def places_among(owners: Array, order: Array) -> Array:
     """Each row's place among its user's or item's rows, when all rows are taken in `order`."""
-    order = order[np.argsort(owners[order], kind="stable")]
     counts = np.bincount(owners)
+    narrow = owners.astype(np.min_scalar_type(len(counts)))  # Up to 16 bits, NumPy sorts by radix.
+    order = order[np.argsort(narrow[order], kind="stable")]
     places = np.empty(len(owners), np.int64)
     places[order] = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
     return places

@@ -1,9 +1,11 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plsa_cli.data.splits import TEST, TRAIN, UNUSED, VALIDATION, SplitSettings, draw_roles
+from plsa_cli.data.splits import TEST, TRAIN, UNUSED, VALIDATION, SplitSettings, draw_roles, places_among
 from plsa_cli.errors import PlsaError
 from tests.samples import ratings_of, simulated
 
@@ -88,3 +90,14 @@ def test_ties_in_time_are_broken_by_the_seed():
 def test_an_impossible_split_names_the_cause(settings, cause):
     with pytest.raises(PlsaError, match=cause):
         draw_roles(ratings_of([("a", "x", 1), ("b", "x", 2)]), SplitSettings.parse(settings, "split"), 0)
+
+
+@pytest.mark.parametrize("last", [255, 256, 65_535, 65_536])
+def test_places_count_each_owners_earlier_rows(last):
+    rng = np.random.default_rng(0)
+    owners, order = rng.choice([0, 1, last - 1, last], 60), rng.permutation(60)
+    seen, expected = Counter(), np.empty(60, int)
+    for row in order:
+        expected[row] = seen[owners[row]]
+        seen[owners[row]] += 1
+    assert places_among(owners, order).tolist() == expected.tolist()

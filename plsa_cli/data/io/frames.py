@@ -20,6 +20,8 @@ def as_text(value: object) -> str:
     """A whole number has no point. Bytes are UTF-8, or else spelt in hexadecimal."""
     if isinstance(value, str):
         return value
+    if isinstance(value, int):  # As most ids are. The checks below would take four times as long.
+        return str(value)
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating | Decimal) and abs(float(value)) < 1e18 and value == int(value):
