@@ -54,7 +54,9 @@ $(PEERS): benchmarks/peers.txt
 agreement: install $(PEERS)
 	$(BIN)/python -m benchmarks.agreement
 
+# The peers were installed with their bytecode. A checkout has none where Python is told not to write it.
 bench: install $(PEERS)
+	$(BIN)/python -m compileall -q plsa_cli
 	$(BIN)/python -m benchmarks.compare $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.list_races
 	$(BIN)/python -m benchmarks.release

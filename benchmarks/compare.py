@@ -203,7 +203,7 @@ def races(ours, peers):
                 "Their RMSE": f"{rival.rmse:.4f}",
                 "Seconds": f"{getattr(run, clock):.2f}",
                 "Their seconds": f"{getattr(rival, clock):.2f}",
-                "Ratio": f"{getattr(rival, clock) / getattr(run, clock):.1f}×",
+                "Ratio": f"{getattr(rival, clock) / getattr(run, clock):.2f}×",
             }
 
 

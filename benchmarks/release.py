@@ -1,5 +1,6 @@
 """Against the last release, which git unpacks: the paper's search, and a default fit of `prior-plsa`."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -52,6 +53,7 @@ def rows(folder):
     subprocess.run(["git", "archive", "--output", folder / "release.tar", RELEASE], check=True)
     with tarfile.open(folder / "release.tar") as archive:
         archive.extractall(folder / "release", filter="data")
+    compileall.compile_dir(folder / "release" / "plsa_cli", quiet=1)
     write_reference_split("movielens", folder)
     ours, theirs = measure(Path.cwd(), folder), measure(folder / "release", folder)
     for job, (taken, error) in ours.items():
@@ -61,7 +63,7 @@ def rows(folder):
             "The release's": f"{theirs[job][1]:.4f}",
             "Seconds": f"{taken:.2f}",
         }
-        yield row | {"Its seconds": f"{theirs[job][0]:.2f}", "Ratio": f"{theirs[job][0] / taken:.1f}×"}
+        yield row | {"Its seconds": f"{theirs[job][0]:.2f}", "Ratio": f"{theirs[job][0] / taken:.2f}×"}
 
 
 if __name__ == "__main__":
