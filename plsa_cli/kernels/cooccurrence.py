@@ -24,7 +24,7 @@ def _gram(queue: Queue, left: Rows, right: Rows, gram: Array) -> None:
         _add_row(left, right, row, gram[row])
 
 
-def gram_of(rows: Rows, width: int) -> Array:
+def dense_gram(rows: Rows, width: int) -> Array:
     """XᵀX, dense."""
     gram = np.zeros((width, width), np.float32)
     share(_gram, rows.transposed(width), rows, gram)

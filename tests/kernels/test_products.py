@@ -30,7 +30,7 @@ def test_products(height, width, seed):
     np.testing.assert_allclose(products.times_dense(left_rows, right), left @ right, atol=1e-5)
     np.testing.assert_allclose(products.times_dense_on_all_cores(left_rows, right), left @ right, atol=1e-5)
     np.testing.assert_allclose(products.times_sparse(left_rows, right_rows), left @ right, atol=1e-5)
-    np.testing.assert_allclose(cooccurrence.gram_of(left_rows, width), left.T @ left, atol=1e-5)
+    np.testing.assert_allclose(cooccurrence.dense_gram(left_rows, width), left.T @ left, atol=1e-5)
 
 
 @shapes

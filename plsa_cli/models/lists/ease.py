@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from plsa_cli.arrays import Array
-from plsa_cli.kernels.cooccurrence import gram_of
+from plsa_cli.kernels.cooccurrence import dense_gram
 from plsa_cli.kernels.inverse import invert
 from plsa_cli.kernels.layout import Rows
 from plsa_cli.kernels.products import times_dense
@@ -25,7 +25,7 @@ class EaseSettings(PickSettings):
 
 def item_regressions(picks: Rows, n_items: int, penalty: float) -> Array:
     """B = I − P / diag P, where P = (XᵀX + λI)⁻¹. Column i predicts item i, and B's diagonal is zero."""
-    matrix, diagonal = gram_of(picks, n_items), np.diag_indices(n_items)
+    matrix, diagonal = dense_gram(picks, n_items), np.diag_indices(n_items)
     matrix[diagonal] += penalty
     invert(matrix)
     matrix /= -matrix[diagonal]
