@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from plsa_cli.kernels import cooccurrence, products
 from plsa_cli.kernels.inverse import invert
 from plsa_cli.kernels.layout import Rows
+from plsa_cli.models.moments import _IS_ARM
 
 shapes = given(st.integers(1, 40), st.integers(1, 70), st.integers(0, 99))
 
@@ -67,6 +68,6 @@ def test_the_inverse(size):
     factor = np.random.default_rng(0).standard_normal((size, size))
     matrix = (factor @ factor.T / size + np.eye(size)).astype(np.float32)
     expected = np.linalg.inv(matrix.astype(float))
-    with np.errstate(all="ignore"):  # As in a fit. Those cores also raise false flags.
+    with np.errstate(all="ignore" if _IS_ARM else None):  # Those cores also raise false flags.
         invert(matrix)
     np.testing.assert_allclose(matrix, expected, atol=1e-5)
